@@ -1,0 +1,1 @@
+"""Bittern: wildlife recorder audio to vectors, in the field."""

@@ -1,0 +1,1 @@
+"""Pooling, clustering and evaluation."""

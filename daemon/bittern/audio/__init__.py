@@ -1,0 +1,1 @@
+"""Sources of timed audio, and the windows cut from them."""

@@ -1,0 +1,1 @@
+"""The station that receives and keeps the vectors."""

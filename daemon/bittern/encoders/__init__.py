@@ -1,0 +1,1 @@
+"""Models that map windows to vectors, and their preparation for this CPU."""

@@ -1,0 +1,1 @@
+"""What passes between a gateway and the base, and how."""
