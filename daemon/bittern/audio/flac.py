@@ -63,8 +63,8 @@ def _split_comments(block: BinaryIO) -> list[bytes]:
     return [block.read(number()) for _ in range(min(number(), _MAX_COMMENTS))]
 
 
-def measure_frames(file: BinaryIO, info: StreamInfo) -> int | None:
-    """The length according to the last frames in the file, if they can be found."""
+def measure_frames(file: BinaryIO, info: StreamInfo) -> int:
+    """The length according to the last frames in the file, or 0 if they cannot be found."""
     file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
     tail = file.read(_TAIL_BYTES)
     later: dict[int, int] = {}
@@ -76,7 +76,7 @@ def measure_frames(file: BinaryIO, info: StreamInfo) -> int | None:
             if stop == info.declared_frames or stop in later:
                 return later.get(stop, stop)
             later[first] = stop
-    return None
+    return 0
 
 
 def _frame_span(header: bytes, block_size: int) -> tuple[int, int] | None:

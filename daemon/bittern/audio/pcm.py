@@ -26,6 +26,11 @@ def tamed(samples: Floats | Doubles) -> Floats:
     return finite.clip(-LOUDEST, LOUDEST, out=finite).astype(np.float32, copy=False)
 
 
+def silence(frames: int, channels: int) -> Iterator[Floats]:
+    for at in range(0, frames, BLOCK_FRAMES):
+        yield np.zeros((min(BLOCK_FRAMES, frames - at), channels), np.float32)
+
+
 def read_exactly(file: BinaryIO, offset: int, size: int) -> bytes:
     file.seek(offset)
     data = file.read(size)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bittern.arrays import Floats
-from bittern.audio.pcm import BLOCK_FRAMES, Pcm, read_exactly
+from bittern.audio.pcm import Pcm, read_exactly, silence
 from bittern.audio.riff import Wave
 from bittern.errors import BadAudioError
 
@@ -60,8 +60,7 @@ class Triggered:
         for first, stop, stored in self._runs:
             begin = max(first, start)
             if stored is None:
-                for at in range(begin, stop, BLOCK_FRAMES):
-                    yield np.zeros((min(BLOCK_FRAMES, stop - at), 1), np.float32)
+                yield from silence(stop - begin, self.channels)
             else:
                 yield from self._pcm.blocks(stored + begin - first, stored + stop - first)
 
