@@ -1,0 +1,1 @@
+"""AVES and BirdAVES: waveform transformers, quantized layer by layer."""

@@ -1,0 +1,1 @@
+"""Benchmarks, fault runs and exporters."""
