@@ -1,4 +1,4 @@
-"""The baseline: statistics of a log-mel spectrogram. It needs no download and has learnt nothing."""
+"""The baseline: statistics of a log-mel spectrogram. No download, and nothing learnt."""
 
 import numpy as np
 

@@ -11,7 +11,8 @@ def mel_filters(rate: int, bins: int, mels: int, low: float, high: float) -> Flo
     def mel(hz: Doubles) -> Doubles:
         return 1127 * np.log1p(hz / 700)
 
-    edges = np.linspace(*mel(np.array([low, high])).tolist(), mels + 2)
+    lowest, highest = mel(np.array([low, high]))
+    edges = np.linspace(lowest, highest, mels + 2)
     centres = mel(np.linspace(0, rate / 2, bins, dtype=np.float64))[:, None]
     rising = (centres - edges[:-2]) / (edges[1:-1] - edges[:-2])
     falling = (edges[2:] - centres) / (edges[2:] - edges[1:-1])

@@ -34,7 +34,8 @@ def _noise(random: np.random.RandomState, samples: int) -> Doubles:
     spectrum = scipy.fft.rfft(random.standard_normal(samples))
     spectrum /= (np.linspace(0, 1, len(spectrum)) + 0.003) ** random.uniform(0, 1.2)
     noise: Doubles = scipy.fft.irfft(spectrum, samples)
-    return noise / noise.std()
+    noise /= noise.std()
+    return noise
 
 
 def _tone(pitch: Doubles, rate: int, harmonics: int) -> Doubles:
@@ -63,4 +64,5 @@ def _trill(random: np.random.RandomState, time: Doubles, rate: int) -> Doubles:
 
 def _knocks(random: np.random.RandomState, time: Doubles, rate: int) -> Doubles:
     decay = np.exp(-(time * random.uniform(2, 12) % 1) * random.uniform(8, 40))
-    return _noise(random, len(time)) * decay
+    knocks: Doubles = _noise(random, len(time)) * decay
+    return knocks

@@ -106,7 +106,7 @@ def choose(measured: list[Trial], precision: Precision) -> Trial:
     if not offered:
         others = " or ".join(sorted({t.variant.precision for t in measured}))
         raise BitternError(
-            f"this model has no {precision} variant on this CPU; set --precision to auto or {others}"
+            f"there is no {precision} variant for this CPU; set --precision to auto or {others}"
         )
     passed = [t for t in offered if not t.rejection]
     if not passed:

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from bittern.arrays import Floats, Ints
-from bittern.encoders.aves.layers import SWITCHES, Layer, calibrate, find_layers, with_int8
+from bittern.encoders.aves.layers import SWITCHES, Layer, Spread, calibrate, find_layers, with_int8
 from bittern.encoders.gate import fidelity
 from bittern.encoders.runtimes import onnx_session
 
@@ -20,6 +20,12 @@ WINDOWS_PER_STEP = 6
 
 def quantized(model: onnx.ModelProto, calibration: Floats) -> onnx.ModelProto:
     spreads = calibrate(model, find_layers(model), calibration)
+    return with_int8(model, spreads, _harmless(model, spreads, calibration))
+
+
+def _harmless(
+    model: onnx.ModelProto, spreads: dict[Layer, Spread], calibration: Floats
+) -> list[Layer]:
     layers = list(spreads)
     session = onnx_session(with_int8(model, spreads, None).SerializeToString(), single=True)
     name = session.get_inputs()[0].name
@@ -42,8 +48,7 @@ def quantized(model: onnx.ModelProto, calibration: Floats) -> onnx.ModelProto:
             return float(np.square(vectors(group, calibration[rows]) - exact[rows]).sum())
 
         chosen = _without_worst(chosen, harm, keep=1 / excess)
-    del session
-    return with_int8(model, spreads, chosen)
+    return chosen
 
 
 def _without_worst(

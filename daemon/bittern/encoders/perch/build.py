@@ -25,16 +25,19 @@ REWRITTEN = [
 ]
 
 
-def reference(model: Path, windows: Floats, output: str = "embedding") -> Floats:
+def reference(model: Path, windows: Floats) -> Floats:
     session = onnx_session(model)
-    if output not in [port.name for port in session.get_outputs()]:
-        raise BitternError(f"it has no output named {output!r}, as Perch's ONNX file has")
+    if "embedding" not in [port.name for port in session.get_outputs()]:
+        raise BitternError("it has no output named 'embedding', as Perch's ONNX file has")
     name = session.get_inputs()[0].name
-    return np.concatenate([session.run([output], {name: one[None]})[0] for one in windows])
+    return np.concatenate([session.run(["embedding"], {name: one[None]})[0] for one in windows])
 
 
 def build(model: Path, folder: Path, calibration: Floats) -> tuple[list[Variant], str]:
-    plain = cut(onnx.load(model), "embedding")
+    published = onnx.load(model)
+    offered = {port.name for port in published.graph.output}
+    plain = cut(published, *(name for name in ("embedding", "spatial_embedding") if name in offered))
+    del published
     onnx.save(plain, folder / PLAIN.file)
     try:
         mel, trunk = recognise(plain)

@@ -45,7 +45,7 @@ RESHAPES = {"Reshape", "Unsqueeze", "Squeeze", "Flatten", "Identity", "Dropout"}
 
 
 def recognise(model: onnx.ModelProto) -> tuple[Floats, Trunk]:
-    """The mel matrix and the trunk of a graph whose one output is the embedding."""
+    """The mel matrix and the trunk of a graph whose first output is the embedding."""
     constants, shapes = trace(model)
     reader = _Reader(constants, shapes)
     for node in model.graph.node:
