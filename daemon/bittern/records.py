@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 MAX_RATE = 768_000
 MAX_CHANNELS = 32
 MAX_DIMENSIONS = 8192
+BANDS = 16  # of the coarse levels that come with each window
 LAST_UTC = 2**33  # the year 2242
 
 Id = Annotated[str, Meta(pattern=r"\A[0-9a-f]{16,32}\Z")]
@@ -73,6 +74,7 @@ class Recording(Struct, frozen=True, omit_defaults=True, tag="recording", tag_fi
     serial: bool = False  # the ARU's name is unique beyond its gateway
     live: bool = False
     path: Text = ""
+    head: Text = ""  # a digest of its first audio, by which a copy of the file is known
     anchors: Annotated[tuple[tuple[Count, Utc], ...], Meta(max_length=4096)] = ()  # (frame, UTC)
     time_source: TimeSource = TimeSource.UNKNOWN
     # The start on the recorder's own clock, in seconds as if that were UTC, where it wrote no
@@ -80,3 +82,11 @@ class Recording(Struct, frozen=True, omit_defaults=True, tag="recording", tag_fi
     wall_clock: Utc | None = None
     latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
     longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
+
+
+LOCAL_GATEWAY = "local"  # a gateway that shares a machine with its base and was given no name
+
+
+def aru_name(aru: str, channel: int) -> str:
+    """A single channel of a recorder is an ARU of its own."""
+    return f"{aru}:{channel}" if channel else aru

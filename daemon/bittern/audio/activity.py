@@ -7,8 +7,8 @@ import numpy as np
 import scipy.fft
 
 from bittern.arrays import Floats
+from bittern.records import BANDS
 
-BANDS = 16
 BAND_EDGES = 62.5 * 2 ** (np.arange(BANDS + 1) / 2)  # half octaves up to 16 kHz
 SILENT_DB = -127.5
 FRAME_SECONDS, SMOOTHED_FRAMES = 0.064, 3

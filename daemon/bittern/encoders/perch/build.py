@@ -36,7 +36,9 @@ def reference(model: Path, windows: Floats) -> Floats:
 def build(model: Path, folder: Path, calibration: Floats) -> tuple[list[Variant], str]:
     published = onnx.load(model)
     offered = {port.name for port in published.graph.output}
-    plain = cut(published, *(name for name in ("embedding", "spatial_embedding") if name in offered))
+    plain = cut(
+        published, *(name for name in ("embedding", "spatial_embedding") if name in offered)
+    )
     del published
     onnx.save(plain, folder / PLAIN.file)
     try:

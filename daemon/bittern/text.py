@@ -1,0 +1,26 @@
+"""Users' text, kept as text wherever it is shown."""
+
+import re
+from datetime import UTC, datetime
+
+
+def as_cell(text: str) -> str:
+    """A spreadsheet would run text that begins like a formula."""
+    return f"'{text}" if re.match(r"'*[=+\-@\t\r]", text) else text
+
+
+def as_line(text: str) -> str:
+    """A terminal would obey control characters."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def as_time(utc: float) -> str:
+    return datetime.fromtimestamp(utc, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def as_duration(seconds: float) -> str:
+    units = ("days", 86400), ("h", 3600), ("min", 60)
+    return next(
+        (f"{seconds / size:.1f} {name}" for name, size in units if seconds >= 2 * size),
+        f"{seconds:.0f} s",
+    )
