@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from bittern.analysis.annotations.annotation import Annotation
@@ -83,7 +84,8 @@ def _closest(annotation: Annotation, paths: list[Path], written: Path) -> Path |
 
     def likeness(path: Path) -> tuple[int, bool]:
         tails = [[_folded(part) for part in reversed(p.parent.parts)] for p in (path, written)]
-        return len(os.path.commonprefix(tails)), path.suffix.lower() == written.suffix.lower()
+        shared = takewhile(lambda pair: pair[0] == pair[1], zip(*tails, strict=False))
+        return len(list(shared)), path.suffix.lower() == written.suffix.lower()
 
     ranked = sorted(paths, key=likeness, reverse=True)
     if len(ranked) > 1 and likeness(ranked[0]) == likeness(ranked[1]):

@@ -1,0 +1,1 @@
+"""Compares encoders on the user's own annotations."""
