@@ -31,7 +31,13 @@ VERSION = 1  # raise it when graphs or probes change, and every machine builds a
 INDEX, REFERENCE, OWN_AUDIO = "build.json", "reference.npy", "own-audio.npz"
 CALIBRATION_WINDOWS = 16
 # Each has `reference(model, windows)` and `build(model, folder, calibration)`.
-FAMILIES = {"perch": "perch.build", "aves": "aves.build", "birdnet": "birdnet"}
+FAMILIES = {
+    "perch": "perch.build",
+    "aves": "aves.build",
+    "birdnet": "birdnet",
+    "beats": "beats",
+    "eat": "eat",
+}
 
 
 class Build(Struct, frozen=True):

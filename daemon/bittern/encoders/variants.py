@@ -42,6 +42,10 @@ def _frontend(folder: Path, variant: Variant) -> Callable[[Floats], Floats]:
         from bittern.encoders.perch.frontend import Frontend
 
         return Frontend(np.load(folder / MEL_FILE))
+    if variant.frontend:
+        from bittern.encoders.fbank import FRONTENDS
+
+        return FRONTENDS[variant.frontend]
     return np.ascontiguousarray
 
 
