@@ -94,6 +94,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     listen: Annotated[str, about("where gateways connect", "ENDPOINT")] = "tcp://127.0.0.1:5577"
     no_analyse: Annotated[bool, about("do not start the companion")] = False
     analyse_every: Annotated[Positive, about("time between reclusterings", "SECONDS")] = 600
+    subtract_background: Annotated[
+        bool, about("cluster events less their ARU's running background")
+    ] = False
+    centre: Annotated[
+        Literal["none", "aru", "site"], about("cluster events less their ARU's or site's mean")
+    ] = "none"
+    new_clips_mb: Annotated[Amount, about("audio of new sounds to request in a day", "MB")] = 5
 
     @property
     def zone(self) -> ZoneInfo | None:

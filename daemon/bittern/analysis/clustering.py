@@ -1,5 +1,7 @@
 """The report's recipe: UMAP to a few dimensions, then HDBSCAN."""
 
+import importlib
+import inspect
 import warnings
 
 import numpy as np
@@ -16,9 +18,11 @@ def project(vectors: Floats, dimensions: int = 3) -> Floats:
     distinct, first, copies = np.unique(vectors, axis=0, return_index=True, return_inverse=True)
     if len(distinct) <= dimensions + 1:
         return np.zeros((len(vectors), dimensions), np.float32)
-    import umap  # compiles for many seconds
+    umap = importlib.import_module("umap")  # compiles for many seconds, and is not typed
 
     order = np.argsort(first)  # UMAP depends on the order of rows, so keep the caller's
+    # From 0.6 on, the layout that the report used must be asked for by name.
+    named = "compatibility_layout" in inspect.signature(umap.UMAP).parameters
     reducer = umap.UMAP(
         n_components=dimensions,
         n_neighbors=min(NEIGHBOURS, len(distinct) - 1),
@@ -26,6 +30,7 @@ def project(vectors: Floats, dimensions: int = 3) -> Floats:
         metric="cosine",
         random_state=SEED,
         n_jobs=1,
+        **({"compatibility_layout": True} if named else {}),
     )
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         points = reducer.fit_transform(distinct[order])

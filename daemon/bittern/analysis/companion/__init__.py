@@ -1,0 +1,1 @@
+"""The companion: from a stream of windows to events, clusters and new sounds."""

@@ -1,0 +1,43 @@
+"""Where and when events happened, as the store's deployments have it now."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from bittern.analysis.companion.results import Points
+from bittern.base.store import Selection, Store, Track
+from bittern.records import Space, TimeSource
+
+_UNTRUSTED = (TimeSource.IMPLAUSIBLE, TimeSource.UNKNOWN)
+
+
+@dataclass(frozen=True)
+class Origin:
+    track: Track  # with the ARU, site and recording
+    utc: float | None
+
+    @property
+    def local(self) -> datetime | None:
+        """In the deployment's zone, or else UTC. None if the clock cannot be believed."""
+        if self.utc is None or self.track.recording.time_source in _UNTRUSTED:
+            return None
+        return datetime.fromtimestamp(self.utc, ZoneInfo(self.track.zone or "UTC"))
+
+
+def tracks_of(store: Store, space: Space, points: Points) -> dict[int, Track]:
+    wanted = np.unique(points["track"]).tolist()
+    return {track.id: track for track in store.tracks(Selection(space), wanted)}
+
+
+def origins_of(store: Store, space: Space, points: Points) -> list[Origin]:
+    tracks, times = tracks_of(store, space, points), np.empty(len(points))
+    order = np.argsort(points["track"], kind="stable")
+    ids, firsts = np.unique(points["track"][order], return_index=True)
+    for track, rows in zip(ids.tolist(), np.split(order, firsts[1:]), strict=False):
+        times[rows] = tracks[track].utc(points["start"][rows])
+    return [
+        Origin(tracks[track], None if np.isnan(utc) else utc)
+        for track, utc in zip(points["track"].tolist(), times.tolist(), strict=True)
+    ]
