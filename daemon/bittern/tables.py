@@ -14,6 +14,7 @@ DELIMITERS = "\t;,|"
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 # Spreadsheets and Bittern's exports put an apostrophe before text that looks like a formula.
 _FORMULA_GUARD = re.compile(r"\A'(?='*[=+\-@])")
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\ufeff]")
 
 
@@ -51,7 +52,7 @@ def column_key(header: str) -> str:
 def read_table(path: Path, known: Collection[str]) -> Table:
     """The header is the first line with the most `known` column names, which must be two or more.
 
-    Titles above it, empty rows, `#` comments and repeats of the header are passed over.
+    Titles above it, empty rows, comments, totals and repeats of the header are passed over.
     """
     lines, keys = read_lines(path), set(map(column_key, known))
     first, delimiter = _find_header(path, lines, keys)
@@ -99,13 +100,19 @@ def read_records(
             if end - start > 1:
                 _refuse_swallowed_rows(lines[start:end], record, delimiter)
             cells = [_tidy(cell) for cell in record]
-            if any(cells[1:]) or (any(cells) and not cells[0].startswith("#")):
+            if _holds_data(cells):
                 yield f"{path}, line {start + 1}", cells
             start = end
     except csv.Error as error:
         raise BitternError(
             f"{path}, line {start + 1}: a quotation mark opens a cell and none closes it ({error})"
         ) from error
+
+
+def _holds_data(cells: list[str]) -> bool:
+    if not any(cells) or _TOTAL.fullmatch(cells[0]):
+        return False
+    return any(cells[1:]) or not cells[0].startswith(("#", "```"))
 
 
 def _refuse_swallowed_rows(lines: list[str], record: list[str], delimiter: str) -> None:

@@ -59,7 +59,11 @@ def linear_probe(
     for train, test in splits:
         guesses[test] = _predict(vectors[train], truth[train], vectors[test])
     right = guesses == truth
-    plain, balanced = _intervals(truth, right, units)
+    plain, balanced = _intervals(truth, right, np.arange(len(rows)))
+    if groups is not None:
+        # Clips of a group are not independent, but a few groups can also agree by luck.
+        by_group = _intervals(truth, right, units)
+        plain, balanced = _widest(plain, by_group[0]), _widest(balanced, by_group[1])
     return Probe(
         n=len(rows),
         accuracy=float(right.mean()),
@@ -100,7 +104,7 @@ def _predict(train: Floats, truth: Ints, test: Floats) -> Ints:
 
 
 def _intervals(truth: Ints, right: NDArray[np.bool_], units: Ints) -> tuple[Interval, Interval]:
-    """Resamples whole units, since the clips of one group are not independent."""
+    """Of plain and of balanced accuracy, resampling whole units."""
     random, count = np.random.default_rng(SEED), units.max() + 1
     plain, balanced = [], []
     for _ in range(RESAMPLES):
@@ -109,6 +113,10 @@ def _intervals(truth: Ints, right: NDArray[np.bool_], units: Ints) -> tuple[Inte
         plain.append(hits.sum() / totals.sum())
         balanced.append((hits[totals > 0] / totals[totals > 0]).mean())
     return middle_95(plain), middle_95(balanced)
+
+
+def _widest(one: Interval, other: Interval) -> Interval:
+    return min(one[0], other[0]), max(one[1], other[1])
 
 
 def _class_scores(names: list[str], truth: Ints, guesses: Ints, splits: Folds) -> list[ClassScore]:

@@ -20,7 +20,7 @@ def read_audacity(path: Path) -> list[Annotation] | None:
     numbers = Numbers(c for _, cells in records for c in cells[: 3 if cells[0] == "\\" else 2])
     annotations: list[Annotation] = []
     for where, cells in records:
-        if cells[0] == "\\":
+        if cells[0] == "\\" and annotations:
             low, high = (numbers.read(cell, where, HERTZ) for cell in cells[1:3])
             annotations[-1] = replace(annotations[-1], band=band_between(low, high, where))
             continue
@@ -33,10 +33,15 @@ def read_audacity(path: Path) -> list[Annotation] | None:
 
 def _first_label(lines: list[str]) -> tuple[str, int] | None:
     """The delimiter, and how many lines of titles come first."""
+    damaged = None  # a label with one bad time must get an error, and not pass for a title
     for number, line in enumerate(lines[:MAX_TITLE_LINES]):
         delimiter = next((mark for mark in DELIMITERS if mark in line), "\t")
         cells = [cell.strip('" \n') for cell in line.rstrip(delimiter + "\n").split(delimiter)]
-        if len(cells) > 1 and all(map(looks_numeric, cells[:2])):
+        times = sum(map(looks_numeric, cells[:2]))
+        if times == 2:
             # With more cells it is some other table, whose header is missing or not understood.
-            return (delimiter, number) if len(cells) <= 3 or '"' in line else None
+            is_label = len(cells) <= 3 or '"' in line
+            return (delimiter, number if damaged is None else damaged) if is_label else None
+        if times and len(cells) == 3 and damaged is None:
+            damaged = number
     return None

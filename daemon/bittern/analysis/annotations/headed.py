@@ -46,6 +46,8 @@ class _Reader:
         self.numbers = Numbers(row.get(column) for row in table.rows for column in numeric)
 
     def annotation(self, row: Row) -> Annotation:
+        if row.get(self.start).strip("()[]").lower() in SECONDS:
+            raise BitternError(f"{row.where}: put units in the header, as in 'start (s)'")
         if self.audio and not row.get(self.audio):
             raise BitternError(f"{row.where}: no file under {self.table.headers[self.audio]!r}")
         start, end = self._span(row)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from bittern.errors import BitternError
@@ -62,6 +63,7 @@ class Numbers:
 def _match(text: str) -> re.Match[str] | None:
     if len(text) > _LONGEST:
         return None
+    text = unicodedata.normalize("NFKC", text)
     plain = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))|\s(?=[a-z]+\Z)", "", text.casefold())
     return _NUMBER.fullmatch(plain.replace("\N{MINUS SIGN}", "-"))
 

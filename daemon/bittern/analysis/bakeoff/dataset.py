@@ -1,6 +1,7 @@
 """From annotations to clips: the audio found, and whatever cannot be used set aside."""
 
 import logging
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -102,7 +103,8 @@ def _spellings(annotations: list[Annotation]) -> dict[str, str]:
     commonest: dict[str, str] = {}
     spellings = {}
     for label, _ in Counter(sorted(one.label for one in annotations)).most_common():
-        spellings[label] = commonest.setdefault(label.lower() if len(label) > 2 else label, label)
+        plain = unicodedata.normalize("NFKC", label).rstrip(".") or label
+        spellings[label] = commonest.setdefault(plain.lower() if len(plain) > 2 else plain, label)
         if spellings[label] != label:
             log.warning("the label %r is counted as %r", label, spellings[label])
     return spellings

@@ -51,8 +51,8 @@ def _classification(results: Results) -> Finding:
     if ranking.uses_held_out(results.cells, results.protocol):
         measure += f" with whole {results.held_out_by}s held out"
     text = (
-        f"{_leader(scored, measure)} Its plain accuracy is {probe.accuracy:.2f}, where always "
-        f"answering the commonest class scores {probe.majority_baseline:.2f}."
+        f"{_leader(scored, measure)} It labels {probe.accuracy:.0%} of clips rightly in ordinary "
+        f"folds; always answering the commonest class would get {probe.majority_baseline:.0%}."
     )
     return Finding("Best for classifying", text)
 

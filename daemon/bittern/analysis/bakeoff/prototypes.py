@@ -10,11 +10,11 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import softmax
 
-from bittern.analysis.bakeoff.transfer import few_shot_draws, macro_auc
+from bittern.analysis.bakeoff.transfer import SHOTS, few_shot_draws, macro_auc
 from bittern.analysis.clustering import SEED
 from bittern.arrays import Floats, Ints
 
-PER_CLASS = 4
+PER_CLASS, CANDIDATES_PER_CLIP = 4, 16
 EPOCHS, BATCH = 40, 16
 FIRST_WEIGHT = 2.5
 TURN, STEP = 0.03, 0.02  # learning rates: the angle a prototype moves, and the other parameters'
@@ -34,11 +34,28 @@ def prototype_auc(spatial: Callable[[int], Floats], classes: Ints) -> float | No
 
     (train, test), random = draw, np.random.default_rng(SEED)
     truth = np.unique(classes[train], return_inverse=True)[1]
-    head = _Head(int(truth.max()) + 1, positions(train[0]).shape[1], random)
+    firsts = []
+    for number in range(truth.max() + 1):
+        rivals = random.choice(train[truth != number], SHOTS, replace=False)
+        own, others = (
+            [positions(row) for row in rows] for rows in (train[truth == number], rivals)
+        )
+        firsts.append(_most_telling(own, others, random))
+    head = _Head(np.stack(firsts))
     for _ in range(EPOCHS):
         for batch in np.array_split(random.permutation(len(train)), len(train) // BATCH):
             head.learn([positions(row) for row in train[batch]], truth[batch])
     return macro_auc(classes[test], np.stack([head.predict(positions(row))[0] for row in test]))
+
+
+def _most_telling(own: list[Floats], others: list[Floats], random: np.random.Generator) -> Floats:
+    """Positions that match their class far better than the rest. Random starts get stuck."""
+    candidates = np.vstack([random.permutation(clip)[:CANDIDATES_PER_CLIP] for clip in own])
+    inside, outside = (
+        np.mean([(clip @ candidates.T).max(axis=0) for clip in clips], axis=0)
+        for clips in (own, others)
+    )
+    return candidates[np.argsort(outside - inside)[:PER_CLASS]]
 
 
 def _unit(vectors: Floats) -> Floats:
@@ -46,8 +63,8 @@ def _unit(vectors: Floats) -> Floats:
 
 
 class _Head:
-    def __init__(self, classes: int, channels: int, random: np.random.Generator) -> None:
-        self.prototypes = _unit(random.standard_normal((classes, PER_CLASS, channels), np.float32))
+    def __init__(self, prototypes: Floats) -> None:
+        self.prototypes, (classes, _, channels) = prototypes, prototypes.shape
         # Kept as logarithms, so that a match can only count in favour of its class.
         self.log_weights = np.full((classes, PER_CLASS), np.log(FIRST_WEIGHT), np.float32)
         self.bias = np.zeros(classes, np.float32)

@@ -7,7 +7,9 @@ Scored = list[tuple[Cell, float, Interval]]
 
 
 def uses_held_out(cells: list[Cell], protocol: str) -> bool:
-    return protocol != "report" and all(cell.held_out for cell in cells if cell.probe)
+    """Only if it takes in every clip that the ordinary probe does."""
+    whole = (cell.held_out and cell.held_out.n == cell.probe.n for cell in cells if cell.probe)
+    return protocol != "report" and all(whole)
 
 
 def for_classification(cells: list[Cell], protocol: str) -> Scored:

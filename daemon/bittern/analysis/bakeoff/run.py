@@ -99,7 +99,9 @@ class _Sweep:
             threads=settings.threads,
             raw=settings.as_report and manifest.family == "perch",
         )
-        load_seconds, space = time.perf_counter() - began, encoder.space
+        space = encoder.space
+        encoder.run(np.zeros((1, space.window), np.float32))  # runtimes put off work until now
+        load_seconds = time.perf_counter() - began
         embedder = Embedder(encoder, Cutting(encoder, settings, self._tapes), self._cache)
         species = None
         if settings.species and manifest.family == "perch":

@@ -1,22 +1,25 @@
 """The probes, the clustering and the negative controls of one cell."""
 
+from collections import Counter
 from importlib.metadata import version
+from inspect import getsource
 
 import numpy as np
 from sklearn.metrics import v_measure_score
 
+from bittern.analysis import clustering
 from bittern.analysis.bakeoff.background import Gate
 from bittern.analysis.bakeoff.cache import Cache, content_key
 from bittern.analysis.bakeoff.cells import Pooled
 from bittern.analysis.bakeoff.dataset import Clip
 from bittern.analysis.bakeoff.embedding import Embedded
 from bittern.analysis.bakeoff.results import Cell
-from bittern.analysis.clustering import NEIGHBOURS, SEED, cluster_points, project
+from bittern.analysis.clustering import SEED, cluster_points, project
 from bittern.analysis.metrics import score_clusters
 from bittern.analysis.probe import Interval, linear_probe, middle_95
 from bittern.arrays import Floats, Ints
 
-RESAMPLES = 200
+RERUNS, RESAMPLES = 4, 40
 
 
 def held_out_groups(clips: list[Clip]) -> tuple[str | None, dict[Clip, str]]:
@@ -43,7 +46,7 @@ def score_cell(
         cell.majority_baseline = probe.majority_baseline
         cell.balanced_accuracy = probe.balanced_accuracy
     if groups:
-        cell.held_out = linear_probe(vectors, labels, [groups[one.clip] for one in pooled.members])
+        _hold_out(cell, vectors, labels, [groups[one.clip] for one in pooled.members])
 
     clusters = cluster_points(_projected(vectors, 3, cache))
     controls = _controls(pooled.members, mixed=as_report and cell.dbs)
@@ -52,14 +55,25 @@ def score_cell(
     cell.silhouette, cell.intra_cosine = scores.silhouette, scores.intra_cosine
     cell.v_measure, cell.collapsed = scores.v_measure, scores.collapsed
     if cell.v_measure is not None:
-        cell.v_interval = _v_interval(labels, clusters, cell.v_measure)
+        cell.v_interval = _v_interval(pooled, labels, clusters, cache)
     cell.assignments = clusters.tolist()
     points = np.nan_to_num(_projected(vectors, 2, cache)).tolist()
     cell.points = [(round(x, 3), round(y, 3)) for x, y in points]
 
 
+def _hold_out(cell: Cell, vectors: Floats, labels: list[str], groups: list[str]) -> None:
+    """A class that is all in one group would have nothing to be learnt from."""
+    spread = Counter(label for label, _ in set(zip(labels, groups, strict=True)))
+    rows = [row for row, label in enumerate(labels) if spread[label] > 1]
+    if rows:
+        kept = [labels[row] for row in rows], [groups[row] for row in rows]
+        cell.held_out = linear_probe(vectors[rows], *kept)
+    if cell.probe and (lone := [c.label for c in cell.probe.classes if spread[c.label] == 1]):
+        cell.notes.append(f"Found in one place only, and so not held out: {', '.join(lone)}.")
+
+
 def _projected(vectors: Floats, dimensions: int, cache: Cache) -> Floats:
-    key = content_key(f"umap {version('umap-learn')} {dimensions} {NEIGHBOURS} {SEED}", vectors)
+    key = content_key(f"{version('umap-learn')} {getsource(clustering)} {dimensions}", vectors)
     if not (found := cache.load(key)):
         cache.save(key, found := [project(vectors, dimensions)])
     return found[0]
@@ -80,9 +94,15 @@ def _controls(members: list[Embedded], mixed: bool) -> dict[str, list[object]]:
     return controls
 
 
-def _v_interval(labels: list[str], clusters: Ints, estimate: float) -> Interval:
-    """Repeated clips inflate a V-measure, so the resamples give the width but not the centre."""
+def _v_interval(pooled: Pooled, labels: list[str], clusters: Ints, cache: Cache) -> Interval:
+    """Over reruns as well as clips: UMAP's luck often moves a V-measure more than the sample's."""
     truth, random = np.unique(labels, return_inverse=True)[1], np.random.default_rng(SEED)
-    draws = (random.integers(len(truth), size=len(truth)) for _ in range(RESAMPLES))
-    samples = np.array([v_measure_score(truth[rows], clusters[rows]) for rows in draws])
-    return middle_95(np.clip(samples - np.median(samples) + estimate, 0, 1))
+    runs, samples = [(truth, clusters)], []
+    for order in (random.permutation(len(truth)) for _ in range(RERUNS)):
+        runs.append((truth[order], cluster_points(_projected(pooled.vectors[order], 3, cache))))
+    for known, found in runs:
+        draws = (random.integers(len(known), size=len(known)) for _ in range(RESAMPLES))
+        scores = np.array([v_measure_score(known[rows], found[rows]) for rows in draws])
+        # Repeated clips inflate the score, so resamples give the width but not the centre.
+        samples.append(scores - np.median(scores) + v_measure_score(known, found))
+    return middle_95(np.concatenate(samples).clip(0, 1))
