@@ -25,7 +25,7 @@ from bittern.encoders.runtimes import onnx_runner
 from tools import export_beats, export_eat
 from tools.export_common import read_checkpoint
 
-TOLERANCE = 1e-3  # of the largest output
+TOLERANCE = 1e-3
 EAT_SAMPLES = 164_080
 # EAT imports these for training and for images; encoding calls none of them.
 UNUSED = """
@@ -44,8 +44,9 @@ def randomised(model):
 
 
 def agrees(name, ours, theirs):
-    error = np.abs(ours - theirs.numpy()).max() / theirs.abs().max().item()
-    print(f"{name}: differs by {error:.1e} of the largest value")
+    """Scaled by the gap between two sounds, so that ignoring the input cannot pass."""
+    error = np.abs(ours - theirs.numpy()).max() / (theirs[-1] - theirs[-2]).abs().max().item()
+    print(f"{name}: differs by {error:.1e} of the difference between two sounds")
     return error < TOLERANCE
 
 
@@ -79,6 +80,13 @@ def makers_eat(clone):
     return makers.Data2VecMultiModel(settings, [makers.Modality.IMAGE], skip_ema=True)
 
 
+def makers_eat_image(audio):
+    waveform = torch.tensor(audio - audio.mean())[None]
+    mel = kaldi.fbank(waveform, htk_compat=True, window_type="hanning", num_mel_bins=128)
+    mel = torch.nn.functional.pad(mel, (0, 0, 0, export_eat.FRAMES - len(mel)))
+    return (mel[None] - export_eat.MEAN) / (2 * export_eat.STD)
+
+
 def compare_eat(clone, scratch):
     model = randomised(makers_eat(clone))
     save_file(model.state_dict(), checkpoint := scratch / "eat.safetensors")
@@ -86,15 +94,12 @@ def compare_eat(clone, scratch):
     print(f"EAT has {len(tensors)} tensors")
     run = onnx_runner(export_eat.export(tensors).SerializeToString())
     for samples in (RATE, EAT_SAMPLES):
-        audio = probe_audio(RATE, samples, count=3)[2]
-        waveform = torch.tensor(audio - audio.mean())[None]
-        mel = kaldi.fbank(waveform, htk_compat=True, window_type="hanning", num_mel_bins=128)
-        mel = torch.nn.functional.pad(mel, (0, 0, 0, export_eat.FRAMES - len(mel)))
-        image = (mel[None, None] - export_eat.MEAN) / (2 * export_eat.STD)
+        audio = probe_audio(RATE, samples, count=3)[1:]
+        image = torch.stack([makers_eat_image(one) for one in audio])
         theirs = model(
             image, mode="IMAGE", mask=False, features_only=True, remove_extra_tokens=False
         )
-        ours = run(eat_fbank(centred_in(audio, EAT_SAMPLES)[None]))[0]
+        ours = run(eat_fbank(np.stack([centred_in(one, EAT_SAMPLES) for one in audio])))[0]
         yield agrees(f"EAT, {samples / RATE:g} s", ours, theirs["x"][:, :1])
 
 

@@ -209,9 +209,9 @@ def test_prototypes_find_a_brief_sound_that_the_mean_buries():
     spatial = random.standard_normal((120, 1, 16, 4, 64), np.float32)
     sounds = random.standard_normal((3, 64), np.float32)
     for row, number in enumerate(classes):
-        spatial[row, 0, random.choice(16, 3, replace=False), 1] = sounds[number]
+        spatial[row, 0, random.integers(16), 1] = sounds[number]
     assert prototype_auc(spatial.__getitem__, classes) > 0.98
-    assert linear_auc(spatial.mean(axis=(1, 2, 3)), classes) < 0.98
+    assert linear_auc(spatial.mean(axis=(1, 2, 3)), classes) < 0.8
 
 
 def test_species_figures_by_hand():

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
+from scipy.stats import beta
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
@@ -34,7 +35,7 @@ class ClassScore(Struct, frozen=True):
 class Probe(Struct, frozen=True):
     n: int
     accuracy: float
-    accuracy_interval: Interval  # 95%, by the bootstrap
+    accuracy_interval: Interval  # 95%
     balanced_accuracy: float
     balanced_interval: Interval
     majority_baseline: float
@@ -59,7 +60,11 @@ def linear_probe(
     for train, test in splits:
         guesses[test] = _predict(vectors[train], truth[train], vectors[test])
     right = guesses == truth
-    plain, balanced = _intervals(truth, right, np.arange(len(rows)))
+    counts = np.bincount(truth)
+    balanced_accuracy = float((np.bincount(truth, right) / counts).mean())
+    plain = _binomial_interval(float(right.mean()), len(rows))
+    # A mean over classes is as uncertain as a plain accuracy on this many clips.
+    balanced = _binomial_interval(balanced_accuracy, len(counts) ** 2 / (1 / counts).sum())
     if groups is not None:
         # Clips of a group are not independent, but a few groups can also agree by luck.
         by_group = _intervals(truth, right, units)
@@ -68,9 +73,9 @@ def linear_probe(
         n=len(rows),
         accuracy=float(right.mean()),
         accuracy_interval=plain,
-        balanced_accuracy=float((np.bincount(truth, right) / np.bincount(truth)).mean()),
+        balanced_accuracy=balanced_accuracy,
         balanced_interval=balanced,
-        majority_baseline=float(np.bincount(truth).max() / len(truth)),
+        majority_baseline=float(counts.max() / len(truth)),
         classes=_class_scores(names.tolist(), truth, guesses, splits),
         too_rare={label: n for label, n in sorted(sizes.items()) if n < MIN_PER_CLASS},
     )
@@ -113,6 +118,12 @@ def _intervals(truth: Ints, right: NDArray[np.bool_], units: Ints) -> tuple[Inte
         plain.append(hits.sum() / totals.sum())
         balanced.append((hits[totals > 0] / totals[totals > 0]).mean())
     return middle_95(plain), middle_95(balanced)
+
+
+def _binomial_interval(share: float, trials: float) -> Interval:
+    """Jeffreys's, which unlike the bootstrap still has a width at a perfect score."""
+    low, high = beta.interval(0.95, share * trials + 0.5, (1 - share) * trials + 0.5)
+    return _widest((float(low), float(high)), (share, share))
 
 
 def _widest(one: Interval, other: Interval) -> Interval:

@@ -70,7 +70,8 @@ def _leader(scored: ranking.Scored, measure: str) -> str:
     (cell, score, (low, high)), *others = scored
     sentence = f"{cell.name} scores {score:.2f} ({low:.2f} to {high:.2f}) in {measure}."
     if tied := ranking.with_ties(scored).count(1) - 1:
-        return f"{sentence} That is a tie with {tied} of the {len(others)} other cells."
+        whom = f"{tied} of the {len(others)} other cells" if tied < len(others) else "all the rest"
+        return f"{sentence} That is a tie with {whom}."
     return sentence
 
 
