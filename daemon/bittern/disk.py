@@ -8,6 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def absolute(path: Path) -> Path:
+    """With no `..`, but with its links, since a watched link may be pointed at another card."""
+    return Path(os.path.normpath(path.absolute()))
+
+
 @contextmanager
 def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
     """Yields a temporary path that replaces `path` once it is written whole."""

@@ -5,7 +5,6 @@ import tempfile
 import zipfile
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,22 +12,9 @@ import numpy as np
 from numpy.lib.format import dtype_to_descr, write_array, write_array_header_1_0
 from numpy.typing import NDArray
 
-from bittern.arrays import Doubles, Floats
+from bittern.arrays import Doubles
 from bittern.disk import replacing
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Consecutive windows of one recording."""
-
-    aru: str
-    path: str
-    vectors: Floats
-    time: Doubles  # UTC seconds, or NaN
-    offset: Doubles  # seconds into the recording
-    activity: Floats
-    site: str = ""
-    species: list[list[tuple[str, float]]] = field(default_factory=list)
+from bittern.rows import Rows
 
 
 def write_npz(out: Path, chunks: Iterable[Rows], dimensions: int, provenance: str) -> int:
@@ -42,7 +28,7 @@ def write_npz(out: Path, chunks: Iterable[Rows], dimensions: int, provenance: st
         scores, count = _Scores(), 0
         for rows in chunks:
             for name, spool in spools.items():
-                spool.write(np.ascontiguousarray(getattr(rows, name), types[name]))
+                spool.write(np.ascontiguousarray(getattr(rows, name), types[name]).tobytes())
             for name, runs in texts.items():
                 text, before = getattr(rows, name), 0
                 if runs and runs[-1][0] == text:

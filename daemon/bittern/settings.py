@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 from platformdirs import user_data_path
 
+from bittern.disk import absolute
 from bittern.encoders.manifest import Precision
 from bittern.errors import BitternError, did_you_mean
 from bittern.link.messages import Codec, GatewayName
@@ -98,8 +99,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         bool, about("cluster events less their ARU's running background")
     ] = False
     centre: Annotated[
-        Literal["none", "aru", "site"], about("cluster events less their ARU's or site's mean")
-    ] = "none"
+        Literal["auto", "none", "aru", "site"],
+        about("cluster events less their ARU's or site's mean"),
+    ] = "auto"
     new_clips_mb: Annotated[Amount, about("audio of new sounds to request in a day", "MB")] = 5
 
     @property
@@ -165,7 +167,7 @@ def _convert(key: str, value: Any, folder: Path) -> Any:
             value,
             FIELDS[key].type,
             strict=False,
-            dec_hook=lambda _, path: (folder / Path(path).expanduser()).absolute(),
+            dec_hook=lambda _, path: absolute(folder / Path(path).expanduser()),
         )
     except msgspec.ValidationError as error:
         raise BitternError(f"the setting {key} is wrong: {error}") from error

@@ -1,7 +1,10 @@
 """Users' text, kept as text wherever it is shown."""
 
+import os
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 
 
 def as_cell(text: str) -> str:
@@ -24,3 +27,14 @@ def as_duration(seconds: float) -> str:
         (f"{seconds / size:.1f} {name}" for name, size in units if seconds >= 2 * size),
         f"{seconds:.0f} s",
     )
+
+
+def as_table(rows: Iterable[Iterable[object]]) -> str:
+    cells = [[as_line(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def printable(path: Path | str) -> str:
+    """A file's name need not be UTF-8, but whatever stores or shows it must be."""
+    return os.fsencode(path).decode(errors="backslashreplace")

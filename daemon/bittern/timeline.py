@@ -30,12 +30,12 @@ def parse_time(text: str, zone: tzinfo = UTC, *, whole_day: bool = False) -> flo
     """A time with no zone is in `zone`. With `whole_day`, a bare date means the end of that day."""
     from dateutil import parser
 
-    readings = set()
+    readings: set[datetime] = set()
     year_first = bool(re.match(r"\s*\d{4}", text))
     # Read with two sets of assumptions; it is clear only if they agree.
     for day_first, default in (False, (2000, 1, 1, 0)), (not year_first, (2004, 3, 2, 1)):
         try:
-            moment = parser.parse(
+            moment = parser.parse(  # type: ignore[call-overload]
                 re.sub(r"(?:UTC|GMT)(?=[+-])", "", text),  # dateutil would flip the sign
                 datetime(*default),  # noqa: DTZ001
                 dayfirst=day_first,

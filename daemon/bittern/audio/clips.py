@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,27 +10,26 @@ import soundfile
 
 from bittern.arrays import Floats
 from bittern.audio.files import AudioFile
+from bittern.audio.fingerprint import first_frames, head_digest
 from bittern.audio.resample import resample
+from bittern.errors import BadAudioError
 
 OPUS_RATES = (8_000, 12_000, 16_000, 24_000, 48_000)
 COMPRESSION = 0.87  # libsndfile's scale; about 38 kbit/s
 LOUDEST_GAIN = 100
 
 
-def first_frames(blocks: Iterable[Floats], count: int) -> Floats:
-    """The mean of the channels, or less of it than asked for if the audio ends."""
-    parts = [np.empty(0, np.float32)]
-    for block in blocks:
-        parts.append(block[:count].mean(axis=1))
-        count -= len(parts[-1])
-        if count <= 0:
-            break
-    return np.concatenate(parts)
+def excerpt(copies: Iterable[Path], head: str, start: int, stop: int) -> Floats:
+    """From whichever of these files begins with the audio that `head` is the digest of.
 
-
-def excerpt(path: Path, start: int, stop: int) -> Floats:
-    with AudioFile(path) as audio:
-        return first_frames(audio.blocks(start), stop - start)
+    A name is not enough: recorders on one schedule give their files the same ones.
+    """
+    found = [np.empty(0, np.float32)]
+    for path in copies:
+        with suppress(OSError, BadAudioError), AudioFile(path) as audio:
+            if head_digest(audio) == head:
+                found.append(first_frames(audio.blocks(start), stop - start))
+    return max(found, key=len)
 
 
 def encode_clip(samples: Floats, rate: int) -> bytes:

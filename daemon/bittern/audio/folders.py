@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bittern.audio.files import is_candidate, is_skipped_folder
+from bittern.disk import absolute
 from bittern.errors import BitternError
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ def walk(root: Path, on_error: Callable[[OSError], object]) -> Iterator[tuple[st
 def find_audio(paths: Iterable[Path]) -> list[Path]:
     """The files given and those under the folders given, each once."""
     found: list[Path] = []
-    for path in map(Path.absolute, paths):
+    for path in map(absolute, paths):
         if not path.exists():
             raise BitternError(f"{path} does not exist")
         if path.is_dir():

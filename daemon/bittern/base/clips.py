@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 from bittern.base.store import Store
-from bittern.errors import BadAudioError, BitternError, did_you_mean
+from bittern.errors import BitternError, did_you_mean
 from bittern.link.messages import MAX_CLIP_SECONDS, ClipRequest
 from bittern.records import Recording
 from bittern.timeline import offset_at
@@ -60,7 +60,8 @@ def pending_requests(store: Store) -> dict[str, list[tuple[ClipRequest, float]]]
     requests = defaultdict(list)
     for gateway, requested, *request in store.rows(
         """SELECT gateway, requested, clips.id, recording, start, stop FROM clips
-        JOIN recordings ON recordings.id = recording WHERE state = 'pending' ORDER BY requested DESC"""
+        JOIN recordings ON recordings.id = recording WHERE state = 'pending'
+        ORDER BY requested DESC"""
     ):
         requests[gateway].append((ClipRequest(*request), requested))
     return {gateway: each[:REQUESTS_AT_ONCE] for gateway, each in requests.items()}
@@ -78,30 +79,12 @@ def cut_from_cards(store: Store, cards: Iterable[Path]) -> int:
     answered = 0
     for clip, recording_id, start, stop in wanted:
         recording = store.recording(recording_id)
-        copies = by_name[PurePath(recording.path).name] if recording and not recording.live else []
-        for path in copies:
-            if (
-                recording
-                and _is_copy_of(path, recording)
-                and len(audio := excerpt(path, start, stop))
-            ):
-                encoded = encode_clip(audio, recording.rate)
-                with store.transaction() as db:
-                    db.execute(
-                        "UPDATE clips SET state = 'ready', audio = ? WHERE id = ?", (encoded, clip)
-                    )
-                answered += 1
-                break
+        if recording is None or recording.live:
+            continue
+        audio = excerpt(by_name[PurePath(recording.path).name], recording.head, start, stop)
+        if len(audio):
+            ready = encode_clip(audio, recording.rate), clip
+            with store.transaction() as db:
+                db.execute("UPDATE clips SET state = 'ready', audio = ? WHERE id = ?", ready)
+            answered += 1
     return answered
-
-
-def _is_copy_of(path: Path, recording: Recording) -> bool:
-    """Names are not enough: recorders on one schedule give their files the same ones."""
-    from bittern.audio.files import AudioFile
-    from bittern.audio.fingerprint import head_digest
-
-    try:
-        with AudioFile(path) as audio:
-            return head_digest(audio) == recording.head
-    except BadAudioError:
-        return False

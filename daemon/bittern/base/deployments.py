@@ -103,7 +103,7 @@ def _refuse_overlaps(read: list[tuple[Deployment, Row]]) -> None:
         end = math.inf if first[0].end_utc is None else first[0].end_utc
         if order(first)[0] == order(second)[0] and order(second)[1] < end:
             raise BitternError(
-                f"{second[1].where}: {second[0].recorder} is still at {first[0].site or 'its last site'} "
+                f"{second[1].where}: {second[0].recorder} is still in another deployment "
                 f"then ({first[1].where}). An end with no time of day includes that whole day, so "
                 "give the time at which it was moved"
             )

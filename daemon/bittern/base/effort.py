@@ -55,7 +55,8 @@ def _spans(store: Store, track: Track, selection: Selection) -> Iterator[tuple[s
     for start, stop, reason in store.rows(
         "SELECT start, stop, reason FROM gaps WHERE track = ?", track.id
     ):
-        yield reason, track.utc(np.array([[start, stop]]))
+        if start < length:  # a live gap runs to the next window, which may never have come
+            yield reason, track.utc(np.array([[start, min(stop, length)]]))
     if recording.frames and track.hop <= window:
         yield AWAITED, track.utc(np.array([[0, length]]))
 

@@ -135,7 +135,8 @@ def _store_windows(db: sqlite3.Connection, gateway: str, windows: Windows) -> bo
             added += 1
     db.execute("UPDATE tracks SET windows = windows + ? WHERE id = ?", (added, track))
     db.executemany(
-        "INSERT INTO gaps VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET stop = max(stop, ?3)",
+        "INSERT INTO gaps VALUES (?1, ?2, ?3, ?4, ?5)"
+        " ON CONFLICT DO UPDATE SET stop = max(stop, ?3)",
         [(track, *gap, windows.revision) for gap in windows.gaps if gap[0] < void_from],
     )
     if added:
@@ -156,7 +157,8 @@ def _track(db: sqlite3.Connection, windows: Windows) -> int:
 def _supersede(db: sqlite3.Connection, track: int, windows: Windows) -> None:
     this_pass = track, windows.revision, windows.since
     cursor = db.execute(
-        "INSERT INTO passes VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET since = ?3 WHERE since > ?3",
+        "INSERT INTO passes VALUES (?1, ?2, ?3)"
+        " ON CONFLICT DO UPDATE SET since = ?3 WHERE since > ?3",
         this_pass,
     )
     if cursor.rowcount:

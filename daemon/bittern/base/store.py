@@ -13,6 +13,7 @@ from bittern.errors import BitternError
 from bittern.link.codecs import decode_vectors, row_type
 from bittern.link.messages import Codec, unpack
 from bittern.records import Recording, Space, aru_name
+from bittern.rows import Rows
 from bittern.timeline import offset_at, utc_at
 
 CHUNK = 4096
@@ -135,6 +136,23 @@ class Store(Database):
             ids, starts, activity = map(np.array, zip(*rows, strict=True))
             yield StoredWindows(track, ids, starts, track.utc(starts), activity.astype(np.float32))
             first = rows[-1][1] + 1 if len(rows) == CHUNK else stop
+
+    def read(self, selection: Selection | None = None) -> Iterator[Rows]:
+        """Windows with their vectors; all of them, if the store has only one space."""
+        selection = selection or Selection(self.space())
+        for chunk in self.windows(selection):
+            track, vectors = chunk.track, self.vectors(selection.space, chunk.ids)
+            kept = ~np.isnan(vectors[:, 0])
+            yield Rows(
+                track.aru,
+                track.recording.path,
+                vectors[kept],
+                chunk.times[kept],
+                chunk.starts[kept] / selection.space.rate,
+                chunk.activity[kept],
+                track.site,
+                self.species(chunk.ids[kept]),
+            )
 
     def vectors(self, space: Space, ids: Ints) -> Floats:
         """In the order asked for. A window that was superseded meanwhile gives NaN."""

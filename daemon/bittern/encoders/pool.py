@@ -50,7 +50,8 @@ class Pool:
         """Outputs in the order given, reading only far enough ahead to keep the workers busy."""
         pending: deque[tuple[Tag, Future[list[Floats]]]] = deque()
         for tag, windows in items:
-            pending.append((tag, future := Future()))
+            future: Future[list[Floats]] = Future()
+            pending.append((tag, future))
             self._jobs.put((URGENT if urgent else BACKLOG, next(self._order), (windows, future)))
             while pending and (len(pending) > 2 * len(self._workers) or pending[0][1].done()):
                 tag, future = pending.popleft()

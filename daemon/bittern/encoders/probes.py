@@ -31,14 +31,18 @@ def probe_audio(rate: int, samples: int, seed: int = GATE_SEED, count: int = COU
 
 
 def _noise(random: np.random.RandomState, samples: int) -> Doubles:
+    return coloured_noise(random, samples, random.uniform(0, 1.2))
+
+
+def coloured_noise(random: np.random.RandomState, samples: int, redness: float) -> Doubles:
     spectrum = scipy.fft.rfft(random.standard_normal(samples))
-    spectrum /= (np.linspace(0, 1, len(spectrum)) + 0.003) ** random.uniform(0, 1.2)
+    spectrum /= (np.linspace(0, 1, len(spectrum)) + 0.003) ** redness
     noise: Doubles = scipy.fft.irfft(spectrum, samples)
     noise /= noise.std()
     return noise
 
 
-def _tone(pitch: Doubles, rate: int, harmonics: int) -> Doubles:
+def tone(pitch: Doubles, rate: int, harmonics: int) -> Doubles:
     phase = 2 * np.pi * np.cumsum(pitch) / rate
     tone: Doubles = np.sum([np.sin(n * phase) / n**2 for n in range(1, harmonics + 1)], axis=0)
     return tone
@@ -47,19 +51,20 @@ def _tone(pitch: Doubles, rate: int, harmonics: int) -> Doubles:
 def _whistle(random: np.random.RandomState, time: Doubles, rate: int) -> Doubles:
     beat = time * random.uniform(1, 5) % 1
     pitch = random.uniform(1500, 5000) * (1 + random.uniform(-0.5, 0.5) * beat)
-    return _tone(pitch, rate, 1) * np.maximum(0, np.sin(2 * np.pi * beat))
+    return tone(pitch, rate, 1) * np.maximum(0, np.sin(2 * np.pi * beat))
 
 
 def _howl(random: np.random.RandomState, time: Doubles, rate: int) -> Doubles:
     swell = np.sin(np.pi * time / time[-1])
     pitch = random.uniform(150, 700) * (1 + 0.2 * swell + 0.02 * np.sin(30 * time))
-    howl: Doubles = _tone(pitch, rate, 6) * swell
+    howl: Doubles = tone(pitch, rate, 6) * swell
     return howl
 
 
 def _trill(random: np.random.RandomState, time: Doubles, rate: int) -> Doubles:
     pulse = np.sin(np.pi * time * random.uniform(10, 60)) ** 4
-    return _tone(random.uniform(800, 3500) * (1 + 0.1 * pulse), rate, 2) * pulse
+    trill: Doubles = tone(random.uniform(800, 3500) * (1 + 0.1 * pulse), rate, 2) * pulse
+    return trill
 
 
 def _knocks(random: np.random.RandomState, time: Doubles, rate: int) -> Doubles:

@@ -1,5 +1,6 @@
 """CURVE keys: who may connect to this machine, and what a gateway needs to connect."""
 
+import hmac
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -26,6 +27,7 @@ class Credentials(Struct, frozen=True):
     public_key: Key
     secret_key: Key
     server_key: Key
+    seal: str  # signs what travels by USB stick; the base derives it from the public key
     base: str = ""
 
 
@@ -58,6 +60,9 @@ class Keyring:
         own = msgspec.json.decode(self._own.read_bytes())
         return str(own["public_key"]), str(own["secret_key"])
 
+    def seal(self, public_key: str) -> str:
+        return hmac.new(self.own()[1].encode(), f"seal {public_key}".encode(), "sha256").hexdigest()
+
     def names(self) -> dict[str, str]:
         """Who holds each admitted public key. Read afresh, so that revoking needs no restart."""
         if not self.in_use:
@@ -76,7 +81,7 @@ class Keyring:
             raise BitternError(f"the name {name!r} is kept for the base's own machine")
         if out.exists():
             raise BitternError(f"{out} exists and may hold a key; choose another --out")
-        credentials = Credentials(1, name, public, secret, self.own()[0], base)
+        credentials = Credentials(1, name, public, secret, self.own()[0], self.seal(public), base)
         with locked(self._admitted.with_suffix(".lock")):
             if name in self.names().values():
                 raise BitternError(f"{name} is enrolled; to replace its key, first use --revoke")

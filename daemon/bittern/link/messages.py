@@ -71,6 +71,18 @@ class Health(Struct, frozen=True, omit_defaults=True, tag="health", tag_field="k
     sources: Annotated[tuple[SourceHealth, ...], Meta(max_length=256)] = ()
     problems: Annotated[tuple[Text, ...], Meta(max_length=64)] = ()
 
+    def troubles(self) -> list[str]:
+        """All that needs someone's attention, in plain words."""
+        ailing = [f"{s.name} is {s.state}: {s.problem}" for s in self.sources if s.problem]
+        if self.sources and not self.clock_synchronised:
+            ailing.append("the clock is not synchronised, so live times may be wrong")
+        return [*self.problems, *ailing]
+
+    def as_dict(self) -> dict[str, Any]:
+        """With the fields that the wire leaves out when they have their defaults."""
+        sources = [msgspec.structs.asdict(source) for source in self.sources]
+        return msgspec.structs.asdict(self) | {"sources": sources}
+
 
 class ClipRequest(Struct, frozen=True):
     """Frames are at the recording's own rate. It names no path, so it can reach no other file."""

@@ -13,6 +13,7 @@ from bittern.audio.recorders.headers import read_headers
 from bittern.audio.recorders.names import read_name
 from bittern.audio.recorders.patterns import read_pattern
 from bittern.records import TimeSource
+from bittern.text import printable
 
 _MAX_NAME = 255
 _PLAUSIBLE_YEARS = range(2001, 2100)  # clocks that were never set start in 1970, 1980 or 2000
@@ -38,11 +39,6 @@ class Origin:
     latitude: float | None
     longitude: float | None
     recorder_id: str  # as parsed, even if it is of no use as a name
-
-
-def printable(path: str | os.PathLike[str]) -> str:
-    """The path as valid UTF-8, with any other bytes written as `\\xNN`."""
-    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def describe(

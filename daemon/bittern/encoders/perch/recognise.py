@@ -62,7 +62,7 @@ def trace(model: onnx.ModelProto) -> tuple[dict[str, Constant], dict[str, tuple[
     """Values of the tensors that ignore the audio, and shapes of the rest, for a batch of one."""
     constants = {t.name: numpy_helper.to_array(t) for t in model.graph.initializer}
     audio = next(port.name for port in model.graph.input if port.name not in constants)
-    varying, derived = {audio}, []
+    varying, derived = {audio}, list[str]()
     for node in model.graph.node:
         if node.op_type not in ("Shape", "Size") and varying.intersection(node.input):
             varying.update(filter(None, node.output))

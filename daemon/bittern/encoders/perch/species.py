@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,9 +16,18 @@ from bittern.encoders.prepare import model_file
 from bittern.encoders.runtimes import Runner, onnx_runner
 from bittern.encoders.variants import run_in_batches
 from bittern.errors import BitternError, did_you_mean
+from bittern.tables import (
+    DELIMITERS,
+    NoHeaderError,
+    column_key,
+    read_lines,
+    read_records,
+    read_table,
+)
 
 LABELS_HEADER = "inat2024_fsd50k"
 LABELS_COPY = "species-labels.txt"
+NAME_COLUMNS = ("scientific name", "latin name", "species", "label", "name", LABELS_HEADER)
 PROBES = 8
 MOST_NAMES_EXPLAINED = 20
 
@@ -92,3 +102,18 @@ def match_classes(names: Sequence[str], known: list[str]) -> list[int]:
     if not found:
         raise BitternError("the species list is empty")
     return sorted({number for number in found.values() if number is not None})
+
+
+def read_species_list(path: Path) -> list[str]:
+    """One name to a line, or a table with a column of scientific names."""
+    with suppress(NoHeaderError):
+        table = read_table(path, [*NAME_COLUMNS, "common name", "english name", "code", "notes"])
+        if column := table.column(*NAME_COLUMNS):
+            return [name for row in table.rows if (name := row.get(column))]
+    lines = read_lines(path)
+    delimiter = max(DELIMITERS, key="".join(lines).count)
+    names = [next(filter(None, cells)) for _, cells in read_records(path, lines, delimiter)]
+    headers = [
+        n for n, name in enumerate(names) if column_key(name) in map(column_key, NAME_COLUMNS)
+    ]
+    return names[headers[0] + 1 :] if headers else names

@@ -1,0 +1,5 @@
+import sys
+
+from bittern.cli.main import main
+
+sys.exit(main())

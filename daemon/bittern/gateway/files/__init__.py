@@ -1,0 +1,1 @@
+"""Dropped-in recordings: noticing them, knowing them again, and embedding each once."""

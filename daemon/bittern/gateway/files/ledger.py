@@ -1,0 +1,196 @@
+"""Which recording a file is, and how much of it is still to be embedded.
+
+Nobody can tell a stalled copy from a short recording, so a file is embedded as it stands. If it
+then grows, a new revision takes over from just before the old end.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from bittern.audio.conditioning import context_samples
+from bittern.audio.files import AudioFile
+from bittern.audio.fingerprint import SILENT, head_digest
+from bittern.audio.recorders import Origin
+from bittern.gateway.files.content import Change, Content, read_content
+from bittern.gateway.files.watcher import Sighting
+from bittern.gateway.outbox import Outbox
+from bittern.link.messages import unpack
+from bittern.records import Recording, Space
+from bittern.text import printable
+
+
+@dataclass(frozen=True)
+class Claim:
+    fingerprint: str
+    recording: Recording
+    content: Content
+    change: Change  # against what was embedded; PARTIAL means that this copy adds nothing
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]
+
+
+def _inode(path: Path) -> str:
+    stat = path.stat()
+    return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns}"
+
+
+class Ledger:
+    def __init__(self, outbox: Outbox, gateway: str, settings: str) -> None:
+        self._outbox, self._gateway, self._settings = outbox, gateway, settings
+
+    def finished(self) -> Iterator[tuple[str, str]]:
+        after = b""
+        while rows := self._outbox.rows(
+            """SELECT path, signature FROM files WHERE path > ? AND settings = ?
+            ORDER BY path LIMIT 4096""",
+            *(after, self._settings),
+        ):
+            yield from ((os.fsdecode(path), signature) for path, signature in rows)
+            after = rows[-1][0]
+
+    def identify(self, path: Path, audio: AudioFile, origin: Origin) -> Claim:
+        head = head_digest(audio)
+        aru = origin.aru if origin.serial else f"{self._gateway}/{origin.aru}"
+        # With neither a time nor a sound, only the name tells one hour from the next.
+        start = origin.written or (printable(Path(path.name)) if head == SILENT else "")
+        described = Recording(
+            _digest(aru, start, head),
+            origin.aru,
+            audio.rate,
+            audio.channels,
+            audio.frames,
+            serial=origin.serial,
+            path=printable(path),
+            head=head,
+            anchors=((0, origin.start.timestamp()),) if origin.start else (),
+            time_source=origin.time_source,
+            wall_clock=origin.wall_clock,
+            latitude=origin.latitude,
+            longitude=origin.longitude,
+        )
+        return self._claim(path, described)
+
+    def _claim(self, path: Path, described: Recording) -> Claim:
+        outbox, fingerprint = self._outbox, described.id
+        here = outbox.value("SELECT recording FROM files WHERE path = ?", os.fsencode(path))
+        seen = outbox.value("SELECT recording FROM fingerprints WHERE fingerprint = ?", fingerprint)
+        renamed = None if seen else self._renamed(path, described.head)
+        known = outbox.recording(seen or renamed or here or "")
+        before = self._content(known.id) if known else None
+        content, change = read_content(path, before)
+        if known is None or before is None:
+            return Claim(fingerprint, described, content, Change.DIFFERENT)
+        same_bytes = change != Change.DIFFERENT and content.header == before.header
+        if not seen and not same_bytes:  # another recording has taken this path
+            return Claim(fingerprint, described, content, Change.DIFFERENT)
+        if known.id != here and not same_bytes and not described.anchors:
+            # Clips with no time may begin alike and still be two.
+            return self._claim(path, replace(described, id=_digest(fingerprint, content)))
+        if known.id != here and change == Change.DIFFERENT:  # such as a FLAC of the same WAV
+            adds_nothing = described.frames <= known.frames and self._is_done(known.id)
+            change = Change.PARTIAL if adds_nothing else change
+        elif change == Change.PARTIAL and known.id == here and not self._is_done(known.id):
+            change = Change.DIFFERENT  # all that is left of it
+        return Claim(fingerprint, self._merged(known, described, change), content, change)
+
+    def _merged(self, known: Recording, described: Recording, change: Change) -> Recording:
+        if change == Change.PARTIAL:
+            return known
+        if change != Change.NONE:
+            return replace(described, id=known.id)
+        # A second copy keeps the first one's path, and a rename does not lose the time.
+        path = known.path if Path(known.path).exists() else described.path
+        better = described if described.anchors or not known.anchors else known
+        return replace(better, id=known.id, path=path, frames=known.frames)
+
+    def _renamed(self, path: Path, head: str) -> str | None:
+        query = "SELECT path, recording FROM files WHERE inode = ? AND recording NOT NULL"
+        for old, recording in self._outbox.rows(query, _inode(path)):
+            known = self._outbox.recording(recording)
+            if known and known.head == head and not Path(os.fsdecode(old)).exists():
+                return known.id
+        return None
+
+    def _content(self, recording: str) -> Content | None:
+        packed = self._outbox.value("SELECT content FROM contents WHERE recording = ?", recording)
+        return msgspec.msgpack.decode(packed, type=Content) if packed else None
+
+    def _is_done(self, recording: str) -> bool:
+        query = "SELECT min(done) FROM progress WHERE recording = ?"
+        return bool(self._outbox.value(query, recording))
+
+    def accept(self, sighting: Sighting, claim: Claim) -> tuple[Recording, int]:
+        """Records a claim. Gives the recording as described, and the revision of its content."""
+        recording, content = claim.recording, claim.content
+        with self._outbox.transaction() as db:
+            query = "SELECT revision FROM contents WHERE recording = ?"
+            revision = self._outbox.value(query, recording.id) or 0
+            if claim.change in (Change.GROWN, Change.DIFFERENT):
+                # From the size, so that a re-imaged gateway numbers a whole file above a part.
+                revision = max(revision + 1, content.length + content.size)
+                packed = msgspec.msgpack.encode(content)
+                db.execute(
+                    "INSERT OR REPLACE INTO contents VALUES (?, ?, ?)",
+                    (recording.id, revision, packed),
+                )
+                self._rewind(recording.id, revision, to_start=claim.change == Change.DIFFERENT)
+            db.execute(
+                "INSERT OR IGNORE INTO fingerprints VALUES (?, ?)",
+                (claim.fingerprint, recording.id),
+            )
+            self._note(sighting, recording.id, None, None)
+            return self._outbox.revise(replace(recording, revision=revision)), revision
+
+    def _rewind(self, recording: str, revision: int, *, to_start: bool) -> None:
+        with self._outbox.transaction() as db:
+            for space_id, channel, heard in self._outbox.rows(
+                "SELECT space, channel, min(heard) FROM progress WHERE recording = ? GROUP BY 1, 2",
+                recording,
+            ):
+                space = unpack(self._outbox.description(space_id) or b"", Space)
+                # The last window with sound held the old end. Any that reached it are affected.
+                after = context_samples(space.preprocessing, space.rate)[1] + space.rate
+                start = 0 if to_start else max(0, heard - space.window - after)
+                db.execute(
+                    """UPDATE progress SET revision = ?, since = ?2, resume = ?2, heard = ?2,
+                    done = 0 WHERE (recording, space, channel) = (?, ?, ?)""",
+                    (revision, start, recording, space_id, channel),
+                )
+
+    def finish(self, sighting: Sighting) -> None:
+        with self._outbox.transaction() as db:
+            path = os.fsencode(sighting.path)
+            db.execute("UPDATE files SET settings = ? WHERE path = ?", (self._settings, path))
+
+    def refuse(self, sighting: Sighting, problem: str, *, for_good: bool) -> None:
+        query = "SELECT recording FROM files WHERE path = ?"
+        recording = self._outbox.value(query, os.fsencode(sighting.path))
+        self._note(sighting, recording, self._settings if for_good else None, problem)
+
+    def _note(
+        self, sighting: Sighting, recording: str | None, settings: str | None, problem: str | None
+    ) -> None:
+        path = Path(sighting.path)
+        with self._outbox.transaction() as db:
+            db.execute(
+                """INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0) ON CONFLICT DO UPDATE
+                SET (card, signature, inode, recording, settings, problem)
+                = (?2, ?3, ?4, ?5, ?6, ?7)""",
+                (
+                    os.fsencode(path),
+                    sighting.card,
+                    sighting.signature,
+                    "" if problem else _inode(path),
+                    recording,
+                    settings,
+                    problem,
+                ),
+            )

@@ -1,0 +1,1 @@
+"""Microphones and streams: capturing them, timing them, and keeping up with them."""

@@ -1,0 +1,85 @@
+"""Time for live audio: counted in samples, pinned to the time since boot, and only then to UTC.
+
+A step of the system clock therefore moves whole recordings, and can neither repeat nor reorder
+a window.
+"""
+
+import ctypes
+import math
+import sys
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+SETTLING_SECONDS, PERIOD_SECONDS = 3.0, 10.0
+TOLERANCE = 0.1
+SLIP_SECONDS = 1.0  # more than drift can explain, so samples have been lost
+MOST_MARKS = 4000
+STEP_SECONDS = 0.25
+TIME_ERROR = 5  # adjtimex's answer for a clock that nothing disciplines
+
+
+def uptime() -> float:
+    """Unlike `time.monotonic`, it goes on through a suspend."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
+def boot_id() -> str:
+    known = Path("/proc/sys/kernel/random/boot_id")
+    return known.read_text().strip() if known.exists() else uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class WallClock:
+    offset: float  # UTC less uptime
+    synchronised: bool
+
+    @classmethod
+    def read(cls, last: "WallClock | None" = None) -> "WallClock":
+        offset = time.time() - uptime()
+        steady = last is not None and abs(offset - last.offset) < STEP_SECONDS
+        return cls(last.offset if last and steady else offset, _is_synchronised())
+
+
+def _is_synchronised() -> bool:
+    if sys.platform != "linux":
+        return False
+    return 0 <= int(ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512))) < TIME_ERROR
+
+
+class SampleClock:
+    """Marks of (frame, uptime). Audio only ever arrives late, so the earliest arrival is truest."""
+
+    def __init__(self, rate: int, not_before: float, frames: int, now: float) -> None:
+        self._rate, self._not_before, self._began = rate, not_before, now
+        self.marks: tuple[tuple[int, float], ...] = ((0, max(not_before, now - frames / rate)),)
+        self._period_ends, self._best, self._slips = now + PERIOD_SECONDS, (math.inf, 0), 0
+
+    def at(self, frame: int) -> float:
+        last_frame, last_time = self.marks[-1]
+        return last_time + (frame - last_frame) / self._rate
+
+    def observe(self, frames: int, now: float) -> bool:
+        """`frames` had arrived by `now`. False if the recording cannot go on as one."""
+        lateness = now - self.at(frames)
+        if now - self._began < SETTLING_SECONDS and lateness < -TOLERANCE / 10:
+            self.marks = ((0, max(self._not_before, now - frames / self._rate)),)
+            return True
+        self._best = min(self._best, (lateness, frames))
+        if now >= self._period_ends:
+            (lateness, frame), self._best = self._best, (math.inf, 0)
+            self._period_ends = now + PERIOD_SECONDS
+            self._slips = self._slips + 1 if lateness > SLIP_SECONDS else 0
+            # Audio that comes much faster than real time, from a pipe, keeps to its count.
+            if TOLERANCE < abs(lateness) <= SLIP_SECONDS and frame > self.marks[-1][0] + self._rate:
+                self._mark(frame, self.at(frame) + lateness)
+        return self._slips < 2 and len(self.marks) < MOST_MARKS
+
+    def _mark(self, frame: int, when: float) -> None:
+        marks = self.marks
+        if len(marks) > 1:  # a steady drift needs only its two ends
+            (first, began), (middle, passed) = marks[-2:]
+            on_line = began + (when - began) * (middle - first) / (frame - first)
+            marks = marks[:-1] if abs(on_line - passed) < TOLERANCE / 4 else marks
+        self.marks = (*marks, (frame, when))

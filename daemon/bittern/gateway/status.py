@@ -1,0 +1,52 @@
+"""The state of a gateway, as `status` reports it."""
+
+import os
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from bittern.gateway.budget import Budget
+from bittern.gateway.health import Snapshot
+from bittern.gateway.outbox import Outbox
+from bittern.process import is_running
+from bittern.text import printable
+
+
+def gateway_status(outbox: Outbox, now: float) -> dict[str, Any]:
+    saved = outbox.get("snapshot")
+    snapshot = msgspec.json.decode(saved, type=Snapshot) if saved else None
+    problems = [snapshot.link_problem, *snapshot.health.troubles()] if snapshot else []
+    refused = outbox.rows("SELECT path, problem FROM files WHERE problem NOT NULL ORDER BY path")
+    return {
+        "running": is_running(outbox.path.parent),
+        "name": snapshot and snapshot.name,
+        "problems": list(filter(None, problems)),
+        "backlog": asdict(outbox.backlog()),
+        "bytes_today": Budget(outbox, None).spent(now),
+        "health": snapshot and snapshot.health.as_dict(),
+        "cards": _cards(outbox, snapshot),
+        "scanned": snapshot and snapshot.scanned,
+        "refused": [{"path": printable(os.fsdecode(path)), "reason": why} for path, why in refused],
+    }
+
+
+def _cards(outbox: Outbox, snapshot: Snapshot | None) -> list[dict[str, Any]]:
+    """A card is safe once the base has committed the vectors of every file seen on it."""
+    counted = outbox.rows(
+        """SELECT card, count(*), count(problem), sum(settings IS NULL),
+        count(*) FILTER (WHERE dropped
+            OR recording IN (SELECT subject FROM tickets WHERE mark IS NULL))
+        FROM files GROUP BY card"""
+    )
+    known, waiting = (
+        {card: counts for card, *counts in counted},
+        snapshot.waiting if snapshot else {},
+    )
+    cards = []
+    for card in sorted({*known, *waiting}):
+        files, refused, unfinished, unsent = known.get(card, (0, 0, 0, 0))
+        unfinished = max(unfinished, waiting.get(card, 0))
+        counts = {"files": files, "refused": refused, "waiting": unfinished, "unsent": unsent}
+        cards.append({"folder": card, "safe": not unfinished and not unsent} | counts)
+    return cards
