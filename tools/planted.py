@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bittern.base.intake import take_in
-from bittern.link.codecs import encode_activity, encode_vectors, row_type
-from bittern.link.messages import MAX_WINDOWS, VERSION, Shipment, Windows, pack
-from bittern.records import BANDS, LOCAL_GATEWAY, Recording, Space, TimeSource
+from bittern.link.codecs import encode_vectors, row_type
+from bittern.records import Recording, Space, TimeSource
+from tools.filling import send, send_windows
 
 RATE, WINDOW, HOP = 32_000, 160_000, 80_000
 SLOT = 10  # windows, of which one to three hold an event
@@ -15,34 +14,6 @@ FIRST_UTC = 1_780_000_000 // 86400 * 86400
 TYPES = 20
 RARE = TYPES  # the number of the rare type; any higher one is another
 TRAITS = 8  # directions in which the events of one type differ
-
-
-def send(store, items):
-    parcels = [(number, pack(item)) for number, item in enumerate(items)]
-    shipment = Shipment(VERSION, LOCAL_GATEWAY, "0" * 16, "0" * 16, 1, 0, parcels)
-    receipt = take_in(store, shipment, 0.0).receipt
-    if len(receipt.stored) != len(items):
-        raise RuntimeError(f"the base refused a parcel: {receipt}")
-
-
-def send_windows(store, space, recording, hop, starts, vectors, activity, **more):
-    """`vectors` are floats, or rows already in the int8 codec."""
-    if vectors.dtype.names is None:
-        packed = encode_vectors(vectors.astype(np.float32), "int8")
-        vectors = np.frombuffer(packed, row_type("int8", space.dimensions))
-    parts = [slice(n, n + MAX_WINDOWS) for n in range(0, max(1, len(starts)), MAX_WINDOWS)]
-    items = [
-        Windows(
-            *(space.id, recording.id, hop, "fp32"),
-            starts=tuple(starts[part].tolist()),
-            vectors=vectors[part].tobytes(),
-            activity=encode_activity(activity[part]),
-            levels=bytes(BANDS * len(starts[part])),
-            **more,
-        )
-        for part in parts
-    ]
-    send(store, items)
 
 
 @dataclass

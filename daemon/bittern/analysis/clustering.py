@@ -13,7 +13,7 @@ NEIGHBOURS = 15
 NOISE = -1
 
 
-def project(vectors: Floats, dimensions: int = 3) -> Floats:
+def project(vectors: Floats, dimensions: int = 3, start: Floats | None = None) -> Floats:
     """Identical vectors get one point. Too few to have a shape all get the origin."""
     distinct, first, copies = np.unique(vectors, axis=0, return_index=True, return_inverse=True)
     if len(distinct) <= dimensions + 1:
@@ -30,6 +30,7 @@ def project(vectors: Floats, dimensions: int = 3) -> Floats:
         metric="cosine",
         random_state=SEED,
         n_jobs=1,
+        init="spectral" if start is None else start[first[order]],
         **({"compatibility_layout": True} if named else {}),
     )
     with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -11,9 +11,10 @@ from bittern.arrays import Floats, Ints
 LANDMARKS = 4096
 VOTERS = 5  # as many as make a cluster
 SEARCH_DIMENSIONS = 96
-ROWS_AT_ONCE = 512
+ROWS_AT_ONCE, CACHED_ROWS = 512, 32
 USUAL_SHARE = 0.995
-SMALLEST_REACH = 1e-3  # of cosine distance: rounding on the wire must not make a sound new
+LEAST_STRANGE = 1.1  # times as far as is usual
+SMALLEST_DISTANCE = 1e-3  # rounding on the wire must not make a sound new
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Places:
     clusters: Ints
     positions: Floats
     strangeness: Floats
+    distances: Floats  # the mean cosine distance to the nearest landmarks
 
 
 def first_of_each(clusters: Ints, ids: Ints, count: int) -> Ints:
@@ -49,40 +51,48 @@ class Atlas:
         self._ids, self._vectors = ids[rows], vectors[rows]
         self._clusters, self._positions = clusters[rows], positions[rows]
         self._voters = max(1, min(VOTERS, len(rows) - 1))
-        checked = random[-LANDMARKS // 2 :]
-        usual = self._distances(
-            vectors[checked], self._search(ids[checked], vectors[checked])[:, -1]
-        )
+        nearest = self._search(self._ids, self._vectors)
+        self._spacing = self._distances(self._vectors, nearest)
+        usual = self._remoteness(self._spacing, nearest)[np.isin(rows, drawn)]
         low, high, most = np.quantile(usual, [0.25, 0.75, USUAL_SHARE])
-        # How far an event may be from its fifth nearest landmark and still be a known sound.
-        self.reach = float(max(most, high + 1.5 * (high - low), SMALLEST_REACH))
+        self._limit = float(max(most, high + 1.5 * (high - low), LEAST_STRANGE))
         self._mean = self._vectors.mean(axis=0)
         self._axes: Floats | None = None
 
     def place(self, ids: Ints, vectors: Floats) -> Places:
         many = len(ids) > ROWS_AT_ONCE and len(self._ids) > 4 * SEARCH_DIMENSIONS
         nearest = self._search(ids, vectors, roughly=many)
-        distances = self._distances(vectors, nearest[:, -1])
-        if many and (doubted := distances > self.reach).any():
+        distances = self._distances(vectors, nearest)
+        if many and (doubted := self._remoteness(distances, nearest) > self._limit).any():
             nearest[doubted] = self._search(ids[doubted], vectors[doubted])
-            distances[doubted] = self._distances(vectors[doubted], nearest[doubted, -1])
+            distances[doubted] = self._distances(vectors[doubted], nearest[doubted])
+        strangeness = self._remoteness(distances, nearest) / self._limit
         votes = self._clusters[nearest]
         support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
         winners = votes[np.arange(len(votes)), support.argmax(axis=1)]
-        known = (2 * support.max(axis=1) > self._voters) & (distances <= self.reach)
+        known = (2 * support.max(axis=1) > self._voters) & (strangeness <= 1)
         # Among the winners only, or an event between two clusters would land in empty space.
         weights = (votes == winners[:, None]) / np.arange(1, self._voters + 1, dtype=np.float32)
         positions = np.einsum("ij,ijk->ik", weights, self._positions[nearest])
         positions /= weights.sum(axis=1, keepdims=True)
-        return Places(np.where(known, winners, NOISE), positions, distances / self.reach)
+        return Places(np.where(known, winners, NOISE), positions, strangeness, distances)
 
     def rename(self, ids: Ints) -> None:
         """Clusters get their ids only once every event has been placed."""
         self._clusters = ids[self._clusters]
 
-    def _distances(self, vectors: Floats, landmarks: Ints) -> Floats:
-        distances: Floats = 1 - np.einsum("ij,ij->i", vectors, self._vectors[landmarks])
-        return distances
+    def _distances(self, vectors: Floats, nearest: Ints) -> Floats:
+        distances = np.empty(len(vectors), np.float32)
+        for first in range(0, len(vectors), CACHED_ROWS):
+            part = slice(first, first + CACHED_ROWS)
+            likeness = self._vectors[nearest[part]] @ vectors[part, :, None]
+            distances[part] = 1 - likeness.mean(axis=(1, 2))
+        return np.maximum(distances, SMALLEST_DISTANCE)
+
+    def _remoteness(self, distances: Floats, nearest: Ints) -> Floats:
+        """Against the neighbours' own spacing, since some kinds of sound vary more than others."""
+        remoteness: Floats = distances / self._spacing[nearest].mean(axis=1)
+        return remoteness
 
     def _search(self, ids: Ints, vectors: Floats, *, roughly: bool = False) -> Ints:
         """Each event's nearest landmarks, the nearest first, itself aside."""

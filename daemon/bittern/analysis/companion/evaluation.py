@@ -19,8 +19,11 @@ PROBE_EVENTS = 3000
 FOLLOWS = 0.5  # AMI from which a control explains more of the clusters than it leaves
 MOSTLY_NOISE = 0.5
 _ADVICE = {
-    "aru": ("the recorder", "; try --centre aru or --subtract-background"),
-    "site": ("the site", "; try --centre site or --subtract-background"),
+    "aru": (
+        "the recorder",
+        "; if recorders share sounds, try --centre aru or --subtract-background",
+    ),
+    "site": ("the site", "; if sites share sounds, try --centre site or --subtract-background"),
     "hour": ("the hour of the day", "; listen to whether they are calls or the background"),
     "month": ("the month", "; listen to whether they are calls or the background"),
 }

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -16,13 +16,14 @@ from bittern.base.store import Store
 from bittern.records import Space
 
 BACKGROUND_WINDOWS = 16
-PRIOR_EVENTS = 5  # a group this small is centred halfway to the mean of all
+CENTRED_FROM = 50  # events at each of two ARUs; the mean of a few is mostly the sound itself
+PRIOR_EVENTS = 2  # a group this small is centred halfway to the mean of all
 
 
 @dataclass(frozen=True)
 class Options:
     subtract_background: bool = False
-    centre: Literal["none", "aru", "site"] = "none"
+    centre: Literal["auto", "none", "aru", "site"] = "auto"
 
 
 def unit(vectors: Floats) -> Floats:
@@ -38,13 +39,16 @@ class Features:
     def __init__(
         self, store: Store, results: Results, space: Space, options: Options, sample: Points
     ) -> None:
-        self._store, self._results, self._space, self._options = store, results, space, options
+        self._store, self._results, self._space, self.options = store, results, space, options
         self._sample = sample
+        if options.centre == "auto":
+            large = sum(len(rows) >= CENTRED_FROM for rows in self._groups(sample).values())
+            self.options = replace(options, centre="aru" if large >= 2 else "none")
 
     def of(self, points: Points) -> Floats:
         """Of unit length."""
         vectors = self._foregrounds(points)
-        if self._options.centre != "none":
+        if self.options.centre != "none":
             overall, means = self._means
             for group, rows in self._groups(points).items():
                 vectors[rows] -= means.get(group, overall)
@@ -52,7 +56,7 @@ class Features:
 
     def _foregrounds(self, points: Points) -> Floats:
         vectors = self._results.vectors(self._space, points["id"])
-        if self._options.subtract_background:
+        if self.options.subtract_background:
             blocks = defaultdict(list)
             numbers = points["start"] // (BLOCK_SECONDS * self._space.rate)
             for row, block in enumerate(
@@ -67,7 +71,7 @@ class Features:
         tracks, groups = tracks_of(self._store, self._space, points), defaultdict(list)
         for row, number in enumerate(points["track"].tolist()):
             track = tracks[number]
-            by_site = self._options.centre == "site" and track.site
+            by_site = self.options.centre == "site" and track.site
             groups[f"site {track.site}" if by_site else f"ARU {track.aru}"].append(row)
         return groups
 

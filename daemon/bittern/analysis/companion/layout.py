@@ -1,6 +1,6 @@
 """One reclustering, in memory: a bounded sample gets the recipe, and the rest follow it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -43,9 +43,12 @@ def lay_out(
     vectors = features.of(sample)
     if np.square(np.ptp(vectors, axis=0)).sum() < IDENTICAL_DISTANCE:
         return None
-    positions = project(vectors)
+    former = positions_of(before[rows])
+    # Starting from the last map keeps more events in their clusters.
+    alike = [run["options"] for run in results.runs(space, limit=1)] == [asdict(features.options)]
+    positions = project(vectors, start=former if alike and np.isfinite(former).all() else None)
     sample["cluster"] = cluster_points(positions)
-    sample["x"], sample["y"], sample["z"] = _aligned(positions, positions_of(before[rows])).T
+    sample["x"], sample["y"], sample["z"] = _aligned(positions, former).T
     known = map_of(features, sample, vectors, np.arange(len(drawn)))
     known.place(points)
     sample["strangeness"] = points["strangeness"][rows]

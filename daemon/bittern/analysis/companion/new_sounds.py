@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bittern.analysis.companion.features import Features
+from bittern.analysis.companion.placing import Map
 from bittern.analysis.companion.results import Points, Results
 from bittern.base.clips import request_clip
 from bittern.base.store import Store
@@ -15,10 +15,8 @@ REMEMBERED_KINDS = 1000
 DAY = 86400
 
 
-def list_new(
-    results: Results, space: Space, features: Features, reach: float, strange: Points, now: float
-) -> None:
-    """Each joins the kind of an earlier new sound within `reach`, or founds a kind."""
+def list_new(results: Results, space: Space, known: Map, strange: Points, now: float) -> None:
+    """Each joins an earlier new sound's kind if nearer that than the known ones, or founds one."""
     if not len(strange):
         return
     founders = results.points_where(
@@ -30,9 +28,11 @@ def list_new(
     kinds = np.zeros(REMEMBERED_KINDS, np.int64)
     vectors = np.zeros((REMEMBERED_KINDS, space.dimensions), np.float32)
     count = len(founders)
-    kinds[:count], vectors[:count] = founders["id"], features.of(founders)
+    kinds[:count], vectors[:count] = founders["id"], known.features.of(founders)
+    heard = known.features.of(strange)
+    distances = known.atlas.place(strange["id"], heard).distances
     with results.transaction() as db:
-        for point, vector in zip(strange, features.of(strange), strict=True):
+        for point, vector, reach in zip(strange, heard, distances, strict=True):
             kind, likeness = int(point["id"]), vectors[:count] @ vector
             if count and 1 - likeness.max() <= reach:
                 kind = int(kinds[likeness.argmax()])

@@ -35,7 +35,10 @@ class Profile:
 
     @property
     def label(self) -> str:
-        return ", ".join(shortened(name) for name, _ in self.labels.most_common(2))
+        if not self.labels:
+            return ""
+        ((name, events),) = self.labels.most_common(1)
+        return f"{shortened(name)} ({events:,})"
 
 
 def shortened(text: str, length: int = 24) -> str:
@@ -66,7 +69,7 @@ def table_lines(shown: list[Profile], clusters: int) -> list[str]:
     if not shown:
         return []
     rows = [
-        ("cluster", "events", "recorded by", "heard as" * any(p.label for p in shown), "typical")
+        ("cluster", "events", "recorded by", "most heard" * any(p.label for p in shown), "typical")
     ]
     rows += [
         (str(p.cluster.id), f"{p.cluster.events:,}", p.where, p.label, p.example) for p in shown

@@ -2,30 +2,32 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import patheffects, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from bittern.analysis.companion.overview import SHOWN, Profile, shortened
-from bittern.analysis.companion.results import Results
+from bittern.analysis.companion.overview import Profile, shortened
+from bittern.analysis.companion.results import Points, Results
 from bittern.analysis.companion.wording import counted, headline
 from bittern.disk import replacing
 from bittern.records import Space
 from bittern.text import as_time
 
 MAP_EVENTS = 20_000
+FEWEST_ROWS = 9
 COLOURS = (
     *("#3b6fb6", "#e8862e", "#3d9a63", "#cf4a52", "#8a63b8", "#2aa5b3"),
     *("#c9a227", "#d871ab", "#8c6244", "#7fae3a", "#274472", "#8f2d56"),
 )
 INK, FAINT, SMALLER, UNCLUSTERED, PANEL = "#22272e", "#6b7480", "#8f9baa", "#cfd4da", "#f6f7f9"
-STYLE = {"text.parse_math": False, "text.color": INK, "font.size": 10}
+STYLE: dict[Any, Any] = {"text.parse_math": False, "text.color": INK, "font.size": 10}
 
 
 def draw(results: Results, shown: dict[Space, list[Profile]], path: Path) -> None:
-    with rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type, unused-ignore]
+    with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
         figure = Figure(figsize=(13, 7.2 * len(shown)), dpi=130, facecolor="white")
         panels = figure.subfigures(len(shown), squeeze=False)[:, 0]
@@ -38,7 +40,7 @@ def draw(results: Results, shown: dict[Space, list[Profile]], path: Path) -> Non
 def _draw_space(panel: SubFigure, results: Results, space: Space, profiles: list[Profile]) -> None:
     (run,) = results.runs(space, limit=1)
     panel.text(
-        0.03, 0.94, f"Sounds as {shortened(space.encoder)} hears them", size=18, weight="bold"
+        0.03, 0.94, f"Clusters of sounds · {shortened(space.encoder)}", size=18, weight="bold"
     )
     panel.text(0.03, 0.9, headline(run), size=11, color=FAINT)
     panel.text(0.97, 0.945, as_time(run["time"]), color=FAINT, ha="right")
@@ -64,7 +66,7 @@ def _draw_map(axes: Axes, results: Results, space: Space, profiles: list[Profile
         return
     size = float(np.clip(9000 / len(points) ** 0.85, 3, 70))
 
-    def scatter(chosen: np.ndarray, colour: str) -> None:
+    def scatter(chosen: Points, colour: str) -> None:
         edge = 0.6 if size > 20 else 0
         axes.scatter(chosen["x"], chosen["y"], size, colour, alpha=0.85, lw=edge, ec="white")
 
@@ -88,17 +90,18 @@ def _draw_map(axes: Axes, results: Results, space: Space, profiles: list[Profile
 
 
 def _draw_list(axes: Axes, profiles: list[Profile]) -> None:
-    axes.set(xlim=(0, 1), ylim=(SHOWN + 0.1, -0.6))
+    axes.set(xlim=(0, 1), ylim=(max(len(profiles), FEWEST_ROWS) + 0.1, -0.6))
     axes.axis("off")
-    left, width = 0.68, 0.32
+    left, width = 0.74, 0.26
     axes.text(0, -0.35, "Largest clusters", color=FAINT, size=9)
     axes.text(left + width / 2, -0.35, "Hour of the day", color=FAINT, size=9, ha="center")
     for row, (profile, colour) in enumerate(zip(profiles, COLOURS, strict=False)):
-        title = " · ".join(filter(None, [counted(profile.cluster.events, "event"), profile.label]))
         badge = {"boxstyle": "round,pad=0.3", "color": colour}
         name = axes.text(0.045, row + 0.45, str(profile.cluster.id), color="white", bbox=badge)
         name.set(weight="bold", ha="center", va="center")
-        axes.text(0.12, row + 0.4, shortened(title, 32), weight="bold")
+        size = counted(profile.cluster.events, "event")
+        title = axes.text(0.12, row + 0.4, size, weight="bold")
+        axes.annotate(f"  {profile.label}", (1, 0), xycoords=title, va="bottom", size=9)
         axes.text(0.12, row + 0.72, profile.where, color=FAINT, size=8.5)
         axes.hlines(row + 0.8, left, left + width, UNCLUSTERED, lw=0.8)
         if counts := profile.hours:

@@ -8,7 +8,6 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from bittern.analysis.companion.atlas import Atlas
 from bittern.analysis.companion.features import Features, Options
-from bittern.analysis.companion.new_sounds import list_new
 from bittern.analysis.companion.results import CHUNK, Points, Results
 from bittern.arrays import Floats, Ints
 from bittern.base.store import Store
@@ -57,15 +56,6 @@ def stored_map(store: Store, results: Results, space: Space) -> Map | None:
 
 def unplaced(results: Results, space: Space, limit: int = CHUNK) -> Points:
     return results.points_where("space = ? AND cluster IS NULL AND usable", space.id, limit=limit)
-
-
-def place_arrivals(results: Results, space: Space, known: Map, now: float) -> None:
-    while len(points := unplaced(results, space)):
-        known.place(points)
-        with results.transaction() as db:
-            write_places(db, points)
-            strange = points[points["strangeness"] > 1]
-            list_new(results, space, known.features, known.atlas.reach, strange, now)
 
 
 def write_places(db: sqlite3.Connection, points: Points) -> None:

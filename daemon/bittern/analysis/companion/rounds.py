@@ -5,13 +5,13 @@ import logging
 from bittern.analysis.companion.events import drop_superseded, read_new_windows
 from bittern.analysis.companion.features import Options
 from bittern.analysis.companion.layout import SAMPLE
-from bittern.analysis.companion.new_sounds import request_new_clips
+from bittern.analysis.companion.new_sounds import list_new, request_new_clips
 from bittern.analysis.companion.placing import (
     FEWEST_EVENTS,
     Map,
-    place_arrivals,
     stored_map,
     unplaced,
+    write_places,
 )
 from bittern.analysis.companion.results import Results
 from bittern.analysis.companion.runs import inputs_digest, recluster
@@ -67,8 +67,11 @@ class Companion:
         if run != runs[0]["run"]:
             known = stored_map(self._store, self._results, space)
             self._maps[space] = runs[0]["run"], known
-        if known:
-            place_arrivals(self._results, space, known, now)
+        while known and len(points := unplaced(self._results, space)):
+            known.place(points)
+            with self._results.transaction() as db:
+                write_places(db, points)
+                list_new(self._results, space, known, points[points["strangeness"] > 1], now)
             self._request_clips(space, now)
 
     def _recluster_if_changed(self, space: Space, now: float) -> None:

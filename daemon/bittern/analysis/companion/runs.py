@@ -54,7 +54,7 @@ def recluster(
         "sampled": len(layout.vectors) if layout else 0,
         "clusters": len(np.unique(numbers[numbers != NOISE])),
         "noise": int((numbers == NOISE).sum()),
-        "options": asdict(options),
+        "options": asdict(layout.map.features.options if layout else options),
         **_findings(store, results, space, layout, events - len(before)),
     }
     state = State.CLUSTERED if report["clusters"] else State.NO_CLUSTERS
@@ -84,7 +84,7 @@ def recluster(
         ]
         for first in range(0, len(strange), CHUNK):
             part = strange[first : first + CHUNK]
-            list_new(results, space, layout.map.features, layout.map.atlas.reach, part, now)
+            list_new(results, space, layout.map, part, now)
     return layout.map
 
 
