@@ -81,7 +81,7 @@ def _buckets(tokens: int, count: int, farthest: int) -> Ints:
     distance, half, exact = np.abs(ahead), count // 2, count // 4
     spread = np.log(np.maximum(distance, exact) / exact) / np.log(farthest / exact)
     far = np.minimum(exact + (spread * (half - exact)).astype(np.int64), half - 1)
-    return np.where(distance < exact, distance, far) + half * (ahead > 0)
+    return np.asarray(np.where(distance < exact, distance, far) + half * (ahead > 0))
 
 
 def _attention(net: Transformer, x: str, name: str, positions: str, heads: int) -> str:

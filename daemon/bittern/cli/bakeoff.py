@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--labels", type=Path, metavar="FILE", help="a local copy of Perch's class list")
     add("--cache", type=Path, metavar="DIR", help="where embeddings are kept (default: OUT/cache)")
     add("--precision", choices=["auto", "fp32", "fp16", "int8"], default="auto")
-    add("--threads", type=int, metavar="N", help="cores to use (default: 75%% of them)")
+    add("--threads", type=_count, metavar="N", help="cores to use (default: 75%% of them)")
     add("--hop", type=float, metavar="SECONDS", help="between windows (default: the encoder's)")
     add("--timezone", metavar="ZONE", help="of the recorders' clocks, such as America/Denver")
     add("--json", action="store_true", help="print results.json")
@@ -80,6 +80,12 @@ def run(args: argparse.Namespace) -> int:
             print(f"{finding.lead}: {finding.text}")
         print(f"The report is {settings.out / 'report.html'}")
     return 0
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
 
 
 def _models(encoders: list[str], given: list[str]) -> dict[str, Path | None]:

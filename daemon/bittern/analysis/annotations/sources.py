@@ -10,9 +10,9 @@ from bittern.analysis.annotations.birdsong_xml import read_birdsong_xml
 from bittern.analysis.annotations.headed import read_headed
 from bittern.analysis.annotations.locate import files_under
 from bittern.audio.files import is_candidate
-from bittern.audio.recorders import printable
 from bittern.errors import BitternError
 from bittern.tables import NoHeaderError
+from bittern.text import printable
 
 log = logging.getLogger(__name__)
 

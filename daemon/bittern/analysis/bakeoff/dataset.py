@@ -14,9 +14,10 @@ from bittern.analysis.bakeoff import peaks
 from bittern.analysis.bakeoff.settings import Settings
 from bittern.analysis.bakeoff.spans import Span, merged
 from bittern.analysis.bakeoff.tape import Tapes, measure
-from bittern.audio.recorders import describe, printable
+from bittern.audio.recorders import describe
 from bittern.errors import BadAudioError, BitternError
 from bittern.records import TimeSource
+from bittern.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -98,13 +99,17 @@ def load_clips(settings: Settings, tapes: Tapes) -> tuple[list[Clip], list[Dropp
     return clips, lost
 
 
-def _spellings(annotations: list[Annotation]) -> dict[str, str]:
+def label_key(label: str) -> str:
     """`Howl` and `howl` are one class. Syllables `A` and `a` are two."""
+    plain = " ".join(unicodedata.normalize("NFKC", label).split()).rstrip(".") or label
+    return plain.lower() if len(plain) > 2 else plain
+
+
+def _spellings(annotations: list[Annotation]) -> dict[str, str]:
     commonest: dict[str, str] = {}
     spellings = {}
     for label, _ in Counter(sorted(one.label for one in annotations)).most_common():
-        plain = unicodedata.normalize("NFKC", label).rstrip(".") or label
-        spellings[label] = commonest.setdefault(plain.lower() if len(plain) > 2 else plain, label)
+        spellings[label] = commonest.setdefault(label_key(label), label)
         if spellings[label] != label:
             log.warning("the label %r is counted as %r", label, spellings[label])
     return spellings

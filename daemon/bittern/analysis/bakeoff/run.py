@@ -26,11 +26,11 @@ from bittern.analysis.bakeoff.species import SpeciesTask
 from bittern.analysis.bakeoff.tape import Tapes
 from bittern.analysis.bakeoff.tasks import run_tasks
 from bittern.arrays import Floats
-from bittern.audio.recorders import printable
 from bittern.disk import replacing, write_whole
 from bittern.encoders.encoder import load_encoder
 from bittern.encoders.manifest import load_manifest
 from bittern.errors import BitternError
+from bittern.text import printable
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from bittern.analysis.bakeoff.cutting import window_starts
-from bittern.analysis.bakeoff.dataset import Clip, Source
+from bittern.analysis.bakeoff.dataset import Clip, Source, label_key
 from bittern.analysis.bakeoff.embedding import Embedded, Embedder
 from bittern.analysis.bakeoff.results import SpeciesScores
 from bittern.analysis.bakeoff.settings import Settings
@@ -28,12 +28,12 @@ Truth = NDArray[np.bool_]
 
 
 def read_species_table(path: Path) -> dict[str, str]:
-    """Scientific names by lower-case label."""
+    """Scientific names by `label_key`."""
     names = "species", "scientific name"
     table = read_table(path, ("label", *names))
     if not (table.column("label") and (species := table.column(*names))):
         raise BitternError(f"{path} needs the columns 'label' and 'species'")
-    return {row.get("label").lower(): row.get(species) for row in table.rows if row.get(species)}
+    return {label_key(row.get("label")): row.get(species) for row in table.rows if row.get(species)}
 
 
 def species_scores(truth: Truth, logits: Floats) -> SpeciesScores | None:
@@ -60,7 +60,7 @@ class SpeciesTask:
         names = {clip.label: clip.label for clip in clips}
         if settings.species_table:
             table = read_species_table(settings.species_table)
-            names = {label: table[label.lower()] for label in names if label.lower() in table}
+            names = {label: table[key] for label in names if (key := label_key(label)) in table}
             if not names:
                 raise BitternError(f"{settings.species_table} lists none of the clips' labels")
         wanted = sorted(set(names.values()))
