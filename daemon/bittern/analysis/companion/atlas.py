@@ -12,7 +12,8 @@ LANDMARKS = 4096
 VOTERS = 5  # as many as make a cluster
 SEARCH_DIMENSIONS = 96
 ROWS_AT_ONCE, CACHED_ROWS = 512, 32
-USUAL_SHARE = 0.995
+USUAL_SHARE = 0.997
+DOUBTFUL = 0.9  # the strangeness from which a rough search is checked by an exact one
 LEAST_STRANGE = 1.1  # times as far as is usual
 SMALLEST_DISTANCE = 1e-3  # rounding on the wire must not make a sound new
 
@@ -52,10 +53,11 @@ class Atlas:
         self._clusters, self._positions = clusters[rows], positions[rows]
         self._voters = max(1, min(VOTERS, len(rows) - 1))
         nearest = self._search(self._ids, self._vectors)
-        self._spacing = self._distances(self._vectors, nearest)
-        usual = self._remoteness(self._spacing, nearest)[np.isin(rows, drawn)]
-        low, high, most = np.quantile(usual, [0.25, 0.75, USUAL_SHARE])
-        self._limit = float(max(most, high + 1.5 * (high - low), LEAST_STRANGE))
+        distances = self._distances(self._vectors, nearest)
+        self._spacing = distances.mean(axis=1)
+        usual = self._remoteness(distances, nearest)[np.isin(rows, drawn)]
+        low, middle, high, most = np.quantile(usual, [0.25, 0.5, 0.75, USUAL_SHARE], axis=0)
+        self._limits = np.max([most, high + 1.5 * (high - low), LEAST_STRANGE * middle], axis=0)
         self._mean = self._vectors.mean(axis=0)
         self._axes: Floats | None = None
 
@@ -63,10 +65,10 @@ class Atlas:
         many = len(ids) > ROWS_AT_ONCE and len(self._ids) > 4 * SEARCH_DIMENSIONS
         nearest = self._search(ids, vectors, roughly=many)
         distances = self._distances(vectors, nearest)
-        if many and (doubted := self._remoteness(distances, nearest) > self._limit).any():
+        if many and (doubted := self._strangeness(distances, nearest) > DOUBTFUL).any():
             nearest[doubted] = self._search(ids[doubted], vectors[doubted])
             distances[doubted] = self._distances(vectors[doubted], nearest[doubted])
-        strangeness = self._remoteness(distances, nearest) / self._limit
+        strangeness = self._strangeness(distances, nearest)
         votes = self._clusters[nearest]
         support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
         winners = votes[np.arange(len(votes)), support.argmax(axis=1)]
@@ -75,24 +77,30 @@ class Atlas:
         weights = (votes == winners[:, None]) / np.arange(1, self._voters + 1, dtype=np.float32)
         positions = np.einsum("ij,ijk->ik", weights, self._positions[nearest])
         positions /= weights.sum(axis=1, keepdims=True)
-        return Places(np.where(known, winners, NOISE), positions, strangeness, distances)
+        return Places(
+            np.where(known, winners, NOISE), positions, strangeness, distances.mean(axis=1)
+        )
 
     def rename(self, ids: Ints) -> None:
         """Clusters get their ids only once every event has been placed."""
         self._clusters = ids[self._clusters]
 
     def _distances(self, vectors: Floats, nearest: Ints) -> Floats:
-        distances = np.empty(len(vectors), np.float32)
+        likeness = np.empty(nearest.shape, np.float32)
         for first in range(0, len(vectors), CACHED_ROWS):
             part = slice(first, first + CACHED_ROWS)
-            likeness = self._vectors[nearest[part]] @ vectors[part, :, None]
-            distances[part] = 1 - likeness.mean(axis=(1, 2))
-        return np.maximum(distances, SMALLEST_DISTANCE)
+            likeness[part] = (self._vectors[nearest[part]] @ vectors[part, :, None])[:, :, 0]
+        return np.maximum(1 - likeness, np.float32(SMALLEST_DISTANCE))
 
     def _remoteness(self, distances: Floats, nearest: Ints) -> Floats:
-        """Against the neighbours' own spacing, since some kinds of sound vary more than others."""
-        remoteness: Floats = distances / self._spacing[nearest].mean(axis=1)
-        return remoteness
+        """Two measures: the last neighbour's distance, which a few of a kind cannot hide, and the
+        mean against the neighbours' own, since some kinds of sound vary more than others."""
+        local = distances.mean(axis=1) / self._spacing[nearest].mean(axis=1)
+        return np.column_stack([distances.max(axis=1), local])
+
+    def _strangeness(self, distances: Floats, nearest: Ints) -> Floats:
+        shares = self._remoteness(distances, nearest) / self._limits
+        return np.asarray(shares.max(axis=1), np.float32)
 
     def _search(self, ids: Ints, vectors: Floats, *, roughly: bool = False) -> Ints:
         """Each event's nearest landmarks, the nearest first, itself aside."""

@@ -16,6 +16,7 @@ from bittern.base.store import Store
 from bittern.records import Space
 
 BACKGROUND_WINDOWS = 16
+ROUNDING = 1e-4  # of a vector's length
 CENTRED_FROM = 50  # events at each of two ARUs; the mean of a few is mostly the sound itself
 PRIOR_EVENTS = 2  # a group this small is centred halfway to the mean of all
 
@@ -26,11 +27,9 @@ class Options:
     centre: Literal["auto", "none", "aru", "site"] = "auto"
 
 
-def unit(vectors: Floats) -> Floats:
-    """In place. Zero stays zero."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    vectors /= np.where(lengths > 0, lengths, 1)[:, None]
-    return vectors
+def _lengths(vectors: Floats) -> Floats:
+    lengths: Floats = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return lengths
 
 
 class Features:
@@ -46,13 +45,16 @@ class Features:
             self.options = replace(options, centre="aru" if large >= 2 else "none")
 
     def of(self, points: Points) -> Floats:
-        """Of unit length."""
+        """Of unit length, or zero if no more than rounding is left."""
         vectors = self._foregrounds(points)
+        least = ROUNDING * _lengths(vectors)
         if self.options.centre != "none":
             overall, means = self._means
             for group, rows in self._groups(points).items():
                 vectors[rows] -= means.get(group, overall)
-        return unit(vectors)
+        lengths = _lengths(vectors)
+        vectors /= np.where(lengths > least, lengths, np.float32(np.inf))[:, None]
+        return vectors
 
     def _foregrounds(self, points: Points) -> Floats:
         vectors = self._results.vectors(self._space, points["id"])
@@ -63,6 +65,8 @@ class Features:
                 zip(points["track"].tolist(), numbers.tolist(), strict=True)
             ):
                 blocks[block].append(row)
+            if not blocks.keys() <= self._timelines.keys():
+                del self._timelines  # these have arrived since it was worked out
             for block, rows in blocks.items():
                 vectors[rows] -= self._background(block)
         return vectors
