@@ -17,6 +17,7 @@ from bittern.records import Space
 
 PROBE_EVENTS = 3000
 FOLLOWS = 0.5  # AMI from which a control explains more of the clusters than it leaves
+ENOUGH_LABELS = 50  # to show that clusters follow the sounds better than they follow a control
 MOSTLY_NOISE = 0.5
 _ADVICE = {
     "aru": (
@@ -65,9 +66,10 @@ def _against_labels(store: Store, results: Results, space: Space, layout: Layout
 
 def warnings_about(metrics: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Each warning's code and text."""
+    explained = (metrics["v_measure"] or 0) if metrics["labelled"] >= ENOUGH_LABELS else 0
     for control, (name, advice) in _ADVICE.items():
         ami = metrics["ami"][control]
-        if ami is not None and ami >= FOLLOWS and ami > (metrics["v_measure"] or 0):
+        if ami is not None and ami >= FOLLOWS and ami > explained:
             yield f"follows {control}", f"clusters largely follow {name} (AMI {ami:.2f}){advice}"
     if metrics["collapsed"]:
         yield (

@@ -38,7 +38,7 @@ class Profile:
         if not self.labels:
             return ""
         ((name, events),) = self.labels.most_common(1)
-        return f"{shortened(name)} ({events:,})"
+        return f"“{shortened(name, 20)}” in {events:,}"
 
 
 def shortened(text: str, length: int = 24) -> str:
