@@ -24,3 +24,8 @@ def shared(relative):
 
 def program(name):
     return shutil.which(name) or missing(f"needs {name} on PATH")
+
+
+def root(purpose):
+    if os.geteuid():
+        missing(f"needs root, to {purpose}")

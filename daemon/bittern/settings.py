@@ -1,11 +1,9 @@
 """Every setting: each is a key in the TOML file and, with dashes, a command-line flag."""
 
-import re
 import tomllib
-from functools import cache
+from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -15,6 +13,7 @@ from bittern.disk import absolute
 from bittern.encoders.manifest import Precision
 from bittern.errors import BitternError, did_you_mean
 from bittern.link.messages import Codec, GatewayName
+from bittern.zones import parse_zone
 
 USB = "usb"  # the base is reached by carrying a stick
 
@@ -105,23 +104,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     new_clips_mb: Annotated[Amount, about("audio of new sounds to request in a day", "MB")] = 5
 
     @property
-    def zone(self) -> ZoneInfo | None:
+    def zone(self) -> tzinfo | None:
         return parse_zone(self.timezone) if self.timezone else None
-
-
-def parse_zone(text: str) -> ZoneInfo:
-    name = text.strip().replace(" ", "_")
-    if offset := re.fullmatch(r"(?:UTC|GMT)?_*([+-])(\d\d?)(?::?00)?", name, re.IGNORECASE):
-        name = f"Etc/GMT{-int(offset[1] + offset[2]):+d}"  # the Etc zones have the opposite sign
-    zones = _zones()
-    if name.casefold() not in zones:
-        raise BitternError(f"no time zone {text!r}{did_you_mean(name, zones.values())}")
-    return ZoneInfo(zones[name.casefold()])
-
-
-@cache
-def _zones() -> dict[str, str]:
-    return {name.casefold(): name for name in available_timezones()}
 
 
 def load_settings(config: Path | None, given: dict[str, Any]) -> Settings:

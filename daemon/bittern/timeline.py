@@ -35,9 +35,9 @@ def parse_time(text: str, zone: tzinfo = UTC, *, whole_day: bool = False) -> flo
     # Read with two sets of assumptions; it is clear only if they agree.
     for day_first, default in (False, (2000, 1, 1, 0)), (not year_first, (2004, 3, 2, 1)):
         try:
-            moment = parser.parse(  # type: ignore[call-overload]
+            moment = parser.parse(
                 re.sub(r"(?:UTC|GMT)(?=[+-])", "", text),  # dateutil would flip the sign
-                datetime(*default),  # noqa: DTZ001
+                default=datetime(*default),  # noqa: DTZ001
                 dayfirst=day_first,
                 tzinfos=_named_zone,
             )

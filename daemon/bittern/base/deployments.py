@@ -8,27 +8,28 @@ from dataclasses import astuple
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import TextIO
-from zoneinfo import ZoneInfo
 
 from bittern.base.placement import Deployment, place
 from bittern.base.store import Store
 from bittern.errors import BitternError
 from bittern.link.messages import unpack
 from bittern.records import Recording
-from bittern.settings import parse_zone
-from bittern.tables import Row, read_table
+from bittern.tables import Row, column_key, read_table
 from bittern.text import as_cell
 from bittern.timeline import parse_time
+from bittern.zones import parse_zone
 
 COLUMNS = {
     "recorder": ("recorder", "aru", "aru id", "recorder id", "serial", "device", "device id"),
     "site": ("site", "site id", "site name", "location", "station"),
     "latitude": ("latitude", "lat"),
     "longitude": ("longitude", "lon", "long", "lng"),
-    "zone": ("zone", "timezone", "tz"),
-    "clock_offset": ("clock offset", "clock offset s", "offset"),
-    "start": ("start", "start date", "start time", "from", "deployed"),
-    "end": ("end", "end date", "end time", "to", "until", "retrieved"),
+    "zone": ("zone", "timezone", "tz", "utc offset"),
+    "clock_offset": ("clock offset", "clock offset s", "clock offset seconds"),
+    "start": ("start", "start date", "start datetime", "from", "deployed", "date deployed"),
+    "end": ("end", "end date", "end datetime", "to", "until", "retrieved", "date retrieved"),
+    "start time": ("start time",),
+    "end time": ("end time",),
 }
 LARGEST_OFFSET = 100 * 366 * 86400  # enough to mend a clock that was reset to 1970
 
@@ -52,6 +53,17 @@ def read_deployments(path: Path) -> list[Deployment]:
     columns = {field: table.column(*names) for field, names in COLUMNS.items()}
     if columns["recorder"] is None:
         raise BitternError(f"{path} has no recorder column")
+    known = {column_key(name) for names in COLUMNS.values() for name in names}
+    for key, header in table.headers.items():
+        # Other columns are the user's own, but one that is nearly ours must not be lost silently.
+        for field in list(COLUMNS)[:8]:
+            is_like = key.startswith(column_key(field)[:6]) or key.endswith(
+                field.rpartition("_")[2]
+            )
+            if key not in known and columns[field] is None and is_like:
+                raise BitternError(
+                    f"{path}: name the column {header!r} either {field} or something unlike it"
+                )
     read = []
     for row in table.rows:
         try:
@@ -69,12 +81,13 @@ def _deployment(cells: dict[str, str]) -> Deployment:
     latitude, longitude = _number(cells, "latitude", 90), _number(cells, "longitude", 180)
     if (latitude is None) != (longitude is None):
         raise BitternError("give both latitude and longitude, or neither")
-    start = parse_time(cells["start"], zone or UTC) if cells["start"] else None
-    end = parse_time(cells["end"], zone or UTC, whole_day=True) if cells["end"] else None
+    began, ended = (f"{cells[side]} {cells[f'{side} time']}".strip() for side in ("start", "end"))
+    start = parse_time(began, zone or UTC) if began else None
+    end = parse_time(ended, zone or UTC, whole_day=True) if ended else None
     if start is not None and end is not None and end <= start:
         raise BitternError("it ends before it starts")
     offset = _number(cells, "clock_offset", LARGEST_OFFSET) or 0.0
-    place_and_zone = cells["site"], latitude, longitude, zone.key if zone else ""
+    place_and_zone = cells["site"], latitude, longitude, str(zone) if zone else ""
     return Deployment(cells["recorder"], *place_and_zone, offset, start, end)
 
 
@@ -111,9 +124,9 @@ def _refuse_overlaps(read: list[tuple[Deployment, Row]]) -> None:
 
 def write_deployments(table: list[Deployment], out: TextIO) -> None:
     writer = csv.writer(out)
-    writer.writerow(COLUMNS)
+    writer.writerow(list(COLUMNS)[:8])
     for each in table:
-        zone = ZoneInfo(each.zone) if each.zone else UTC
+        zone = parse_zone(each.zone or "UTC")
         span = (_written(utc, zone) for utc in (each.start_utc, each.end_utc))
         position = each.latitude, each.longitude
         names = as_cell(each.recorder), as_cell(each.site)

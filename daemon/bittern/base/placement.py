@@ -3,13 +3,13 @@
 import sqlite3
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
 from bittern.link.messages import pack
 from bittern.records import LOCAL_GATEWAY, Recording, TimeSource
 from bittern.timeline import utc_at
+from bittern.zones import parse_zone
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _corrected(recording: Recording, deployment: Deployment) -> Recording:
     shift, source = deployment.clock_offset, recording.time_source
     if deployment.zone and recording.wall_clock is not None and recording.anchors:
         written = datetime.fromtimestamp(recording.wall_clock, UTC)
-        start = written.replace(tzinfo=ZoneInfo(deployment.zone)).timestamp()
+        start = written.replace(tzinfo=parse_zone(deployment.zone)).timestamp()
         shift += start - recording.anchors[0][1]
         source = TimeSource.NAME if source == TimeSource.ASSUMED_ZONE else source
     anchors = tuple((frame, utc + shift) for frame, utc in recording.anchors)

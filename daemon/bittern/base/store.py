@@ -85,7 +85,8 @@ class Store(Database):
 
     def space(self, wanted: str | None = None) -> Space:
         """The space with this encoder or id; with neither, the only one."""
-        held = [space for space, count in self.spaces().items() if count]
+        counts = self.spaces()
+        held = [space for space, count in counts.items() if count] or list(counts)
         found = [s for s in held if wanted is None or wanted.lower() in (s.encoder.lower(), s.id)]
         if len(found) == 1:
             return found[0]

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from bittern.errors import BitternError
-from bittern.settings import parse_zone
+from bittern.zones import parse_zone
 
 POOLS = ["mean+std", "band-energy"]
 SWEEPS = {"off": (False,), "on": (True,), "both": (False, True)}

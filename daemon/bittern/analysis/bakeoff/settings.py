@@ -1,9 +1,9 @@
 """What one bake-off is asked to do."""
 
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from pathlib import Path
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 from bittern.encoders.manifest import Precision
 
@@ -28,7 +28,7 @@ class Settings:
     precision: Precision = "auto"
     threads: int | None = None
     hop: float | None = None
-    zone: ZoneInfo | None = None
+    zone: tzinfo | None = None
 
     @property
     def as_report(self) -> bool:

@@ -3,9 +3,8 @@
 import os
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from bittern.audio.recorders import audiomoth
 from bittern.audio.recorders.clues import Clue
@@ -42,7 +41,7 @@ class Origin:
 
 
 def describe(
-    path: Path, *, zone: ZoneInfo | None = None, pattern: re.Pattern[str] | None = None
+    path: Path, *, zone: tzinfo | None = None, pattern: re.Pattern[str] | None = None
 ) -> Origin:
     """Damaged content is passed over. OSError is not, as a retry could give another answer."""
     path = Path(os.path.normpath(path.absolute()))

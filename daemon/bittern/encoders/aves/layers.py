@@ -128,3 +128,17 @@ def with_int8(
         ir_version=model.ir_version,
     )
     return cut(whole, output)
+
+
+def with_fp16_storage(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Halves the large fp32 weights on disk. onnxruntime widens them again as it loads."""
+    casts = []
+    for tensor in model.graph.initializer:
+        if tensor.data_type == TensorProto.FLOAT and np.prod(tensor.dims) >= LEAST_WEIGHTS:
+            name, weights = tensor.name, numpy_helper.to_array(tensor)
+            if np.abs(weights).max() < np.finfo(np.float16).max:
+                tensor.CopyFrom(numpy_helper.from_array(weights.astype(np.float16), f"{name}/fp16"))
+                casts.append(helper.make_node("Cast", [tensor.name], [name], to=TensorProto.FLOAT))
+    for cast in casts:
+        model.graph.node.insert(0, cast)
+    return model

@@ -33,7 +33,7 @@ def read_content(path: Path, known: Content | None = None) -> tuple[Content, Cha
         while length and not (tail := _read(file, max(0, length - CHUNK), length).rstrip(b"\0")):
             length = max(0, length - CHUNK)
         length = length and max(0, length - CHUNK) + len(tail)
-        header = zlib.crc32(_read(file, 0, HEADER_BYTES))
+        header = zlib.crc32(_read(file, 0, min(length, HEADER_BYTES)))
         stops = {2**n for n in range(13, length.bit_length())} | {length}
         running, position, checksums = 0, HEADER_BYTES, {}
         for stop in sorted(stops | ({min(known.length, length)} if known else set())):
@@ -46,6 +46,12 @@ def read_content(path: Path, known: Content | None = None) -> tuple[Content, Cha
     if (length, size) == (known.length, known.size):
         return content, Change.NONE
     return content, Change.GROWN if (length, size) > (known.length, known.size) else Change.PARTIAL
+
+
+def has_header(path: Path, known: Content) -> bool:
+    """Whether the file begins as the known one did, which a copy does and a re-saved file not."""
+    with path.open("rb") as file:
+        return zlib.crc32(file.read(min(known.length, HEADER_BYTES))) == known.header
 
 
 def _read(file: BinaryIO, start: int, stop: int) -> bytes:

@@ -17,7 +17,7 @@ from bittern.audio.conditioning import context_samples
 from bittern.audio.files import AudioFile
 from bittern.audio.fingerprint import SILENT, head_digest
 from bittern.audio.recorders import Origin
-from bittern.gateway.files.content import Change, Content, read_content
+from bittern.gateway.files.content import Change, Content, has_header, read_content
 from bittern.gateway.files.watcher import Sighting
 from bittern.gateway.outbox import Outbox
 from bittern.link.messages import unpack
@@ -88,7 +88,7 @@ class Ledger:
         content, change = read_content(path, before)
         if known is None or before is None:
             return Claim(fingerprint, described, content, Change.DIFFERENT)
-        same_bytes = change != Change.DIFFERENT and content.header == before.header
+        same_bytes = change != Change.DIFFERENT and has_header(path, before)
         if not seen and not same_bytes:  # another recording has taken this path
             return Claim(fingerprint, described, content, Change.DIFFERENT)
         if known.id != here and not same_bytes and not described.anchors:

@@ -92,7 +92,7 @@ def opened(source: Source, stop: threading.Event) -> Iterator[Pipe]:
     command, script = _command(source)
     pipes = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipes, stdout=pipes, stderr=pipes, bufsize=0) as child:
-        assert child.stdin and child.stdout and child.stderr  # noqa: PT018
+        assert child.stdin and child.stdout and child.stderr
         pipe = Pipe(child.stdout.fileno(), child.stderr.fileno(), STALL_SECONDS[source.kind], stop)
         try:
             with suppress(AttributeError, OSError):  # Linux only: seconds of slack for the reader

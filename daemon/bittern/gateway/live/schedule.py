@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta, timezone
-from zoneinfo import ZoneInfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
 from bittern.errors import BitternError
 
@@ -36,7 +35,7 @@ class Schedule:
     def __init__(
         self,
         spans: Sequence[str],
-        zone: ZoneInfo | None,
+        zone: tzinfo | None,
         latitude: float | None,
         longitude: float | None,
     ) -> None:
