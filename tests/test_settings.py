@@ -19,7 +19,7 @@ def parsed(*words):
 
 
 def test_flags_override_the_file_whose_paths_are_relative_to_it(tmp_path):
-    text = '\ufeffwatch = "cards"\r\nDaily-MB = 20\r\nhop = 1\r\nprecision = "INT8"\r\nchannels = 2\r\n'
+    text = '\ufeffwatch = "cards"\r\nDaily-MB = 20\r\nhop = 1\r\nprecision = "INT8"\r\nchannels=2'
     (tmp_path / "b.toml").write_text(text)
     settings = parsed("gateway", "--config", tmp_path / "b.toml", "--hop", "2.5")
     assert settings.watch == (tmp_path / "cards",)

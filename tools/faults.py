@@ -32,7 +32,7 @@ class Proxy(threading.Thread):
         self._target, self._listener = target, socket.create_server(("127.0.0.1", 0))
         self.endpoint = f"tcp://127.0.0.1:{self._listener.getsockname()[1]}"
         self._peers, self._deaf = {}, []
-        self.order = None
+        self.order, self.relayed = None, 0
 
     def __enter__(self):
         self.start()
@@ -66,11 +66,13 @@ class Proxy(threading.Thread):
 
     def _relay(self, end):
         if end not in self._peers:
-            return None
+            return
         with suppress(OSError):
             if data := end.recv(4096):
                 time.sleep(len(data) / 400_000)  # so that faults find shipments in flight
-                return self._peers[end].sendall(data)
+                self._peers[end].sendall(data)
+                self.relayed += len(data)
+                return
         other = self._peers.pop(end)
         del self._peers[other]
         end.close()
@@ -172,5 +174,5 @@ if __name__ == "__main__":
     faults, during, windows, cosine = fault_run(args.faults, args.seed)
     print(dict(faults))
     print(
-        f"{windows} windows ({during} stored amid the faults), exactly embed's; least cosine {cosine:.5f}"
+        f"{windows} windows ({during} stored amid the faults), as embed's; cosine >= {cosine:.5f}"
     )

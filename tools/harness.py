@@ -15,7 +15,9 @@ import soundfile
 from bittern.audio.generated import soundscape
 from bittern.audio.resample import resample
 from bittern.base.store import Store, store_path
+from bittern.cores import LIBRARY_THREADS
 from bittern.encoders.gate import cosines
+from bittern.encoders.trials import cpu_description
 from bittern.rows import Rows
 
 BITTERN = [sys.executable, "-m", "bittern"]
@@ -137,3 +139,26 @@ def npz_rows(path):
         Rows(str(aru), str(name), *(np.array([x]) for x in rest))
         for aru, name, *rest in zip(*columns, strict=True)
     ]
+
+
+def measured(command, core=None):
+    """CPU-seconds and peak megabytes of a whole command, start-up included."""
+    pinned = [] if core is None else ["taskset", "--cpu-list", core]
+    single = os.environ | dict.fromkeys(LIBRARY_THREADS, "1")
+    with tempfile.NamedTemporaryFile("r") as report:
+        # GNU time is a small parent; a child of ours would inherit our own peak.
+        timed = ["time", "--format", "%U %S %M", "--output", report.name]
+        with Process([*timed, *pinned, *command], env=single) as process:
+            assert process.wait() == 0, process.log
+        user, system, kilobytes = map(float, report.read().split())
+    return user + system, kilobytes * 1024 / 1e6
+
+
+def cpu_name():
+    described = cpu_description()
+    return "{model name} (family {cpu family}, model {model})".format_map(described)
+
+
+def markdown(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

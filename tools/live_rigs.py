@@ -53,8 +53,9 @@ class RtspServer(_Rig):
         self.url = f"rtsp://ranger:{PASSWORD}@127.0.0.1:{self._port}/forest"
         off = "".join(f"{name}: false\n" for name in ("rtmp", "hls", "webrtc", "srt"))
         (self.folder / "server.yml").write_text(
-            f"{off}rtspAddress: 127.0.0.1:{self._port}\nrtspTransports: [tcp]\npaths: {{forest: }}\n"
-            f"authInternalUsers: [{{user: ranger, pass: {PASSWORD}, permissions: "
+            f"{off}rtspAddress: 127.0.0.1:{self._port}\nrtspTransports: [tcp]\n"
+            f"paths: {{forest: }}\nauthInternalUsers: [{{user: ranger, pass: {PASSWORD}, "
+            "permissions: "
             "[{action: publish}, {action: read}]}]\n"
         )
 

@@ -184,8 +184,9 @@ def test_keys_are_enforced_through_an_ssh_tunnel_by_way_of_a_third_host(apart, t
             ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / name], check=True
         )
     (tmp_path / "sshd_config").write_text(
-        f"ListenAddress 127.0.0.1:{ssh_port}\nHostKey {tmp_path}/host\nPidFile none\nStrictModes no\n"
-        f"AuthorizedKeysFile {tmp_path}/user.pub\nPasswordAuthentication no\nUsePAM yes\nForceCommand false\n"
+        f"ListenAddress 127.0.0.1:{ssh_port}\nHostKey {tmp_path}/host\nPidFile none\n"
+        f"StrictModes no\nAuthorizedKeysFile {tmp_path}/user.pub\n"
+        "PasswordAuthentication no\nUsePAM yes\nForceCommand false\n"
     )
     (tmp_path / "known").write_text(f"[127.0.0.1]:{ssh_port} {(tmp_path / 'host.pub').read_text()}")
     ssh = (

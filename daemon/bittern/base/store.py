@@ -101,13 +101,14 @@ class Store(Database):
 
     def tracks(self, selection: Selection, ids: Sequence[int] | None = None) -> list[Track]:
         """In order of ARU and time."""
+        among = "?4 = 'null'" if ids is None else "tracks.id IN (SELECT value FROM json_each(?4))"
         rows = self.rows(
-            """SELECT tracks.id, placed, channel, hop, windows, site, zone
+            f"""SELECT tracks.id, placed, channel, hop, windows, site, zone
             FROM tracks JOIN recordings ON recordings.id = recording
             WHERE space = ?1
             AND (?2 IS NULL OR start_utc IS NOT NULL AND coalesce(end_utc > ?2, 1))
             AND (?3 IS NULL OR start_utc < ?3)
-            AND (?4 = 'null' OR tracks.id IN (SELECT value FROM json_each(?4)))
+            AND {among}
             ORDER BY aru, channel, start_utc, recordings.rowid""",
             selection.space.id,
             selection.since,

@@ -60,13 +60,17 @@ def _machine_key() -> str:
     return hashlib.sha256(repr((cpu_description(), versions)).encode()).hexdigest()[:16]
 
 
+def usable_variants(build: Build) -> list[Variant]:
+    has_fp16 = "asimdhp" in cpu_description()["Features"].split()
+    return [v for v in build.variants if has_fp16 or v.runtime != "litert-fp16"]
+
+
 def trials(folder: Path, build: Build) -> list[Trial]:
     """Measured once for each CPU and set of library versions."""
     path = folder / f"trials-{_machine_key()}.json"
     if not path.exists():
-        has_fp16 = "asimdhp" in cpu_description()["Features"].split()
-        usable = [v for v in build.variants if has_fp16 or v.runtime != "litert-fp16"]
-        write_whole(path, msgspec.json.encode([trial(folder, build, v) for v in usable]))
+        measured = [trial(folder, build, variant) for variant in usable_variants(build)]
+        write_whole(path, msgspec.json.encode(measured))
     return msgspec.json.decode(path.read_bytes(), type=list[Trial])
 
 

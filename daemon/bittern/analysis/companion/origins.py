@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from bittern.analysis.companion.results import Points
 from bittern.base.store import Selection, Store, Track
 from bittern.records import Space, TimeSource
+from bittern.zones import parse_zone
 
 _UNTRUSTED = (TimeSource.IMPLAUSIBLE, TimeSource.UNKNOWN)
 
@@ -23,7 +23,7 @@ class Origin:
         """In the deployment's zone, or else UTC. None if the clock cannot be believed."""
         if self.utc is None or self.track.recording.time_source in _UNTRUSTED:
             return None
-        return datetime.fromtimestamp(self.utc, ZoneInfo(self.track.zone or "UTC"))
+        return datetime.fromtimestamp(self.utc, parse_zone(self.track.zone or "UTC"))
 
 
 def tracks_of(store: Store, space: Space, points: Points) -> dict[int, Track]:

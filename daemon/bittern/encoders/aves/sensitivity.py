@@ -21,7 +21,8 @@ from bittern.encoders.aves.layers import (
 from bittern.encoders.gate import fidelity
 from bittern.encoders.runtimes import onnx_session
 
-HEADROOM = 0.5  # of the loss that the gate allows, as the gate will use other sounds
+# Of the loss that the gate allows. Real recordings lose several times what synthetic sounds do.
+HEADROOM = 0.1
 WINDOWS_PER_LAYER = 3
 
 

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint test-arm
+
+demo: .venv/base.installed
+	$(BIN)/bittern demo --once $(if $(AUDIO),--audio "$(AUDIO)" --data demo/own,--data demo/generated)
+
+test: .venv/dev.installed
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-arm: .venv/dev.installed
+	$(BIN)/python -m tools.arm
+
+.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[$*]'
+	touch $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv

@@ -1,0 +1,180 @@
+"""The gateway with the Perch stand-in: memory, idling, the CPU cap, latency and species scores.
+
+python -m tools.bench_gateway [memory] [idle] [watch] [cap] [latency] [species]
+"""
+
+import json
+import os
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import bittern
+from bittern.gateway.live import au
+from tools import harness, standins
+
+RATE, BLOCK = 48_000, 960
+
+
+def perch():
+    return "--model", standins.perch_file()
+
+
+def cpu_seconds(process):
+    tree = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+    return sum(sum(each.cpu_times()[:4]) for each in tree)
+
+
+def share_of_a_core(process, seconds):
+    before = cpu_seconds(process)
+    time.sleep(seconds)
+    return (cpu_seconds(process) - before) / seconds
+
+
+def memory(root):
+    for name, seconds in ("1-minute", 60), ("10-hour", 36_000):
+        harness.write_recording(root / name / "a.wav", seconds, RATE)
+        endpoint, data = harness.free_endpoint(), ("--data", root / f"{name}-data")
+        with harness.daemon("base", "--listen", endpoint, "--no-analyse", *data):
+            options = "--watch", root / name, "--base", endpoint, "--threads", 1, "--once", *data
+            spent, megabytes = harness.measured([*harness.BITTERN, "gateway", *options, *perch()])
+        windows = harness.stored_count(data[1])
+        print(f"{name} file: {megabytes:.0f} MB peak, {windows} windows, {spent:.1f} CPU-seconds")
+
+
+def idle(root):
+    endpoint, data = harness.free_endpoint(), ("--data", root / "data")
+    with harness.daemon("base", "--listen", endpoint, *data).said("listening") as base:
+        time.sleep(10)
+        began = time.monotonic()
+        with harness.daemon(
+            "gateway", "--watch", root / "data/none", "--base", endpoint, *data, *perch()
+        ) as gateway:
+            gateway.said("ready")
+            print(f"ready after {time.monotonic() - began:.2f} s")
+            time.sleep(2)
+            shares = ThreadPoolExecutor(2).map(share_of_a_core, (gateway, base), (30, 30))
+            print("idle: gateway {:.2%} of a core, base and its children {:.2%}".format(*shares))
+
+
+def watch(root, count=100_000):
+    first = harness.write_recording(root / "one.wav", 0.02)
+    for number in range(count):
+        path = root / "cards" / f"{number // 1000}" / f"A_20260501_000000_{number}.wav"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(first.read_bytes())
+    options = "--watch", root / "cards", "--data", root, "--encoder", "logmel"
+    spent, _ = harness.measured([*harness.BITTERN, "gateway", *options, "--once"])
+    with harness.daemon("gateway", *options).said("ready") as gateway:
+        time.sleep(5)
+        share = share_of_a_core(gateway, 200)
+    print(
+        f"{count} finished files: {share:.2%} of a core to watch ({spent:.0f} CPU-seconds to take in)"
+    )
+
+
+def cap(root):
+    harness.write_recording(root / "cards/a.wav", 3600, RATE)
+    with harness.daemon(
+        "run", root / "cards", "--data", root, "--analyse-every", 5, *perch()
+    ) as run:
+        spent = [time.sleep(1) or cpu_seconds(run) for _ in range(45)]
+    busiest = max(np.subtract(spent[10:], spent[:-10])) / 10
+    print(f"`run` with a backlog: at most {busiest:.2f} of {os.cpu_count()} cores over any 10 s")
+
+
+class Streams(ThreadingHTTPServer):
+    """HTTP streams in real time. All start together, once all have connected."""
+
+    def __init__(self, count):
+        audio = (harness.sound(60, RATE) * 32767).astype(">i2").tobytes()
+        together = threading.Barrier(count, lambda: setattr(self, "began", time.time()))
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(handler):  # noqa: N805
+                handler.send_response(200)
+                handler.end_headers()
+                together.wait()
+                with suppress(OSError):
+                    handler.wfile.write(au.header(RATE, 1))
+                    for first in range(0, 600 * RATE, BLOCK):
+                        time.sleep(max(0, self.began + (first + BLOCK) / RATE - time.time()))
+                        handler.wfile.write(
+                            memoryview(audio)[2 * first % len(audio) :][: 2 * BLOCK]
+                        )
+
+            def log_message(*_):
+                pass
+
+        self.request_queue_size = 256
+        super().__init__(("127.0.0.1", 0), Handler)
+
+
+def delays(root, count, seconds, *more):
+    """From each window's last sample leaving the source to its vector reaching a subscriber."""
+    endpoint, late = harness.free_endpoint(), []
+    with Streams(count) as streams:
+        threading.Thread(target=streams.serve_forever, daemon=True).start()
+        urls = [
+            f"--stream=m{n}=http://127.0.0.1:{streams.server_port}/{n}.au" for n in range(count)
+        ]
+        options = "--publish", endpoint, "--data", root / str(count), "--settle", 0, *more
+        with harness.daemon("gateway", *urls, *options, *perch()) as gateway:
+            for rows in bittern.subscribe(endpoint):
+                if not rows.path:
+                    late += list(time.time() - streams.began - rows.offset - 5)
+                    if rows.offset[-1] > seconds:
+                        break
+            assert "is down" not in gateway.log, gateway.log
+        streams.shutdown()
+    return f"median {np.median(late):.2f} s, p99 {np.percentile(late, 99):.2f} s of {len(late)} windows"
+
+
+def latency(root):
+    print("one live source:", delays(root, 1, 30))
+    prepared = harness.bittern("models", "prepare", "perch", *perch(), "--json")
+    count = json.loads(prepared.stdout)["microphones"]
+    harness.write_recording(root / "cards/a.wav", 7200, RATE)
+    print(
+        f"{count} live sources and a backlog:", delays(root, count, 60, "--watch", root / "cards")
+    )
+
+
+def species(root):
+    names = [f"Genus species{number}" for number in range(14795)]
+    (root / "labels.csv").write_text("\n".join(names))
+    (root / "list.txt").write_text("\n".join(names[::74]))
+    audio = harness.sound(240, RATE)
+    encoder = bittern.load_encoder(model=standins.perch_file(), threads=1)
+    spent = {}
+    for _ in range(3):  # the first round prepares the heads
+        for chosen in (None, root / "list.txt", "all"):
+            options = {
+                "species": chosen,
+                "labels": root / "labels.csv",
+                "model": standins.perch_file(),
+            }
+            began = time.process_time()
+            bittern.embed_array(encoder, audio, RATE, **options)
+            spent[chosen] = min(spent.get(chosen, np.inf), time.process_time() - began)
+    plain, listed, every = spent.values()
+    print(
+        f"species scores add {listed / plain - 1:.1%} for 200 classes, {every / plain - 1:.0%} for all"
+    )
+
+
+if __name__ == "__main__":
+    benchmarks = {f.__name__: f for f in (memory, idle, watch, cap, latency, species)}
+    bittern.load_encoder(model=standins.perch_file())
+    print(harness.cpu_name(), "with the Perch stand-in")
+    for name in sys.argv[1:] or benchmarks:
+        with tempfile.TemporaryDirectory() as scratch:
+            benchmarks[name](Path(scratch))
