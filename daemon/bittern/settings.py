@@ -103,6 +103,14 @@ class Settings(Struct, frozen=True, kw_only=True):
     ] = "auto"
     new_clips_mb: Annotated[Amount, about("audio of new sounds to request in a day", "MB")] = 5
 
+    http: Annotated[
+        str | None, about("where the dashboard is (default: 127.0.0.1:8577)", "HOST:PORT|off")
+    ] = None
+    http_name: Annotated[tuple[str, ...], about("a name that browsers reach it by", "NAME")] = ()
+    password_file: Annotated[Path | None, about("holds the password for HTTP", "FILE")] = None
+    webhook: Annotated[str | None, about("post problems and detections here", "URL")] = None
+    metrics: Annotated[str | None, about("serve /metrics and /health", "HOST:PORT")] = None
+
     @property
     def zone(self) -> tzinfo | None:
         return parse_zone(self.timezone) if self.timezone else None
@@ -142,7 +150,7 @@ def _convert(key: str, value: Any, folder: Path) -> Any:
         value = [value]
     if key in ("precision", "codec", "channels") and isinstance(value, str):
         value = int(value) if value.isdecimal() else value.lower()
-    if key == "stdin" and isinstance(value, int):
+    if key in ("stdin", "http", "metrics") and isinstance(value, int):
         value = str(value)
     if key == "species" and isinstance(value, str):
         return "all" if value.lower() == "all" else str(folder / Path(value).expanduser())

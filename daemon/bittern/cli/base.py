@@ -1,16 +1,25 @@
 """`bittern base`"""
 
 import argparse
+from contextlib import ExitStack
 from importlib.util import find_spec
 
-from bittern.cli import analyse
+from bittern.cli import analyse, dashboard
 from bittern.cli.children import Child
 from bittern.cli.flags import as_flags
 from bittern.errors import BitternError
 from bittern.process import stop_event
 
 COMPANION = tuple(key for key in analyse.SETTINGS if key != "once")
-SETTINGS = ("listen", "data", "publish", "no_analyse", "reserve_mb", *COMPANION)
+SETTINGS = (
+    "listen",
+    "data",
+    "publish",
+    "no_analyse",
+    "reserve_mb",
+    *COMPANION,
+    *dashboard.SETTINGS,
+)
 
 
 def require_companion() -> None:
@@ -24,6 +33,9 @@ def run(args: argparse.Namespace) -> int:
     settings = args.settings
     if not settings.no_analyse:
         require_companion()
-    with stop_event() as stop, Child("analyse", *as_flags(settings, COMPANION)) as companion:
-        run_base(settings, stop, tuple if settings.no_analyse else companion.keep_running)
+    companion = None if settings.no_analyse else Child("analyse", *as_flags(settings, COMPANION))
+    wanted = filter(None, [companion, dashboard.child_for(settings)])
+    with stop_event() as stop, ExitStack() as stack:
+        children = [stack.enter_context(child) for child in wanted]
+        run_base(settings, stop, lambda: list(map(Child.keep_running, children)))
     return 0

@@ -6,6 +6,7 @@ It imports nothing heavy until it runs.
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sqlite3
@@ -26,8 +27,10 @@ COMMANDS = {
     "gateway": "embed live or dropped-in audio, and send the vectors",
     "base": "receive and store vectors",
     "analyse": "recluster and evaluate; `base` starts this by itself",
+    "dashboard": "serve the web pages; `base` starts this by itself",
     "embed": "embed files, with no daemon and no network",
     "export": "write out what the base holds",
+    "search": "find the sounds most like a clip or an event",
     "bakeoff": "compare encoders on your own annotations",
     "models": "list, prepare or bundle encoders",
     "status": "show how a gateway or a base is doing",
@@ -38,7 +41,7 @@ COMMANDS = {
     "clip": "ask a gateway for some audio",
     "usb": "carry vectors on a stick",
 }
-DAEMONS = ("demo", "run", "gateway", "base", "analyse")
+DAEMONS = ("demo", "run", "gateway", "base", "analyse", "dashboard")
 
 
 def build_parser(chosen: str | None) -> argparse.ArgumentParser:
@@ -71,6 +74,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.command is None:
         parser.print_help()
         return 2
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if os.environ.get(CHILD):
         die_with_parent()
     start_logging(limited=args.command in DAEMONS)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bittern.cli import base, gateway
+from bittern.cli import base, dashboard, gateway
 from bittern.cli.children import Child
 from bittern.cli.flags import EMBEDDING, as_flags
 from bittern.disk import absolute
@@ -41,6 +41,11 @@ def run_all(settings: Settings, audio: Path) -> int:
         receiving = replace(
             settings, listen=endpoint, no_analyse=settings.no_analyse or settings.once
         )
+        if settings.once:
+            receiving = replace(receiving, http=dashboard.OFF, webhook=None)
+            os.environ.pop(dashboard.WEBHOOK, None)
+        dashboard.child_for(receiving)  # refuses mistakes, and hands the webhook on in secret
+        receiving = replace(receiving, webhook=None)
         sending = replace(
             settings,
             watch=(absolute(audio),),

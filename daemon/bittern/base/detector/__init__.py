@@ -1,0 +1,1 @@
+"""Linear detectors, trained on what people have heard."""

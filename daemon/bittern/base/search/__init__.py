@@ -1,0 +1,1 @@
+"""Finding the windows that are most like a sound."""

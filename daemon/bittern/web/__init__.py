@@ -1,0 +1,1 @@
+"""The base's dashboard and its JSON API. docs/api.md describes the API."""
