@@ -18,6 +18,7 @@ from bittern.errors import BitternError
 from bittern.records import Space
 from bittern.web.cards import event_cards
 from bittern.web.station import Key, asked, asked_space, station
+from bittern.web.viewpoint import flattened
 
 routes = Blueprint("clusters", __name__)
 
@@ -81,7 +82,7 @@ def points() -> dict[str, Any]:
         values = [
             o.track.aru if query.colour == "aru" else o.local and o.local.hour for o in origins
         ]
-    columns = {name: drawn[name].astype(float).round(3).tolist() for name in "xyz"}
+    columns = dict(zip("xy", flattened(drawn, typical).round(3).T.tolist(), strict=True))
     return columns | {
         "event": drawn["id"].tolist(),
         "cluster": drawn["cluster"].tolist(),

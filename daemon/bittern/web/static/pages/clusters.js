@@ -69,10 +69,11 @@ async function clusterPanel(id, clicked = []) {
 }
 
 async function selectionPanel(events) {
-  const { sounds } = await api("events", { id: events.slice(0, 2 * SHOWN) });
+  const step = Math.ceil(events.length / (2 * SHOWN));
+  const { sounds } = await api("events", { id: events.filter((_, n) => n % step === 0) });
   setGroup({ events });
   return panel(`${counted(events.length, "event")} selected`, button("Label all", labelGroup),
-    cards(sounds, true), events.length > sounds.length && note(`The first ${sounds.length} are shown.`));
+    cards(sounds, true), events.length > sounds.length && note(`${sounds.length} of them are shown.`));
 }
 
 export default async function clusters(values) {
