@@ -79,7 +79,8 @@ def emulated(cpu, scratch):
     if not (root / "lib").exists():
         (root / "lib").symlink_to("usr/lib")
     # Both runtimes read this to choose their kernels, and crash on an x86 one.
-    core = f"Features\t: {features}\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\n"
+    core = f"Features\t: {features}\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
+    core += "CPU variant\t: 0x0\n"
     cores = (
         f"processor\t: {n}\n{core}CPU part\t: {part}\nCPU revision\t: 3\n\n"
         for n in range(os.cpu_count())

@@ -76,9 +76,7 @@ def watch(root, count=100_000):
     with harness.daemon("gateway", *options).said("ready") as gateway:
         time.sleep(5)
         share = share_of_a_core(gateway, 200)
-    print(
-        f"{count} finished files: {share:.2%} of a core to watch ({spent:.0f} CPU-seconds to take in)"
-    )
+    print(f"{count} finished files: {share:.2%} of a core to watch, {spent:.0f} CPU s to take in")
 
 
 def cap(root):
@@ -135,7 +133,7 @@ def delays(root, count, seconds, *more):
                         break
             assert "is down" not in gateway.log, gateway.log
         streams.shutdown()
-    return f"median {np.median(late):.2f} s, p99 {np.percentile(late, 99):.2f} s of {len(late)} windows"
+    return f"median {np.median(late):.2f} s, p99 {np.percentile(late, 99):.2f} s (n={len(late)})"
 
 
 def latency(root):
@@ -166,9 +164,7 @@ def species(root):
             bittern.embed_array(encoder, audio, RATE, **options)
             spent[chosen] = min(spent.get(chosen, np.inf), time.process_time() - began)
     plain, listed, every = spent.values()
-    print(
-        f"species scores add {listed / plain - 1:.1%} for 200 classes, {every / plain - 1:.0%} for all"
-    )
+    print(f"scores add {listed / plain - 1:.1%} for 200 species, {every / plain - 1:.0%} for all")
 
 
 if __name__ == "__main__":

@@ -124,9 +124,7 @@ def intake(root, gateways=100, stage=100_000):
                 marks.append((stored, time.monotonic()))
     assert harness.stored_count(root / "base") >= stored
     for (before, began), (after, ended) in (marks[1:3], marks[10:12]):
-        print(
-            f"{(after - before) / (ended - began):.0f} windows/s from {gateways} gateways, with {before} stored"
-        )
+        print(f"{(after - before) / (ended - began):.0f} windows/s with {before} stored")
 
 
 @contextmanager
@@ -155,7 +153,8 @@ def long_lossy_path():
             fcntl.ioctl(
                 devices[-1], 0x400454CA, struct.pack("16sH", name.encode(), 0x1001)
             )  # TUNSETIFF
-            drop = f"add table ip t; add chain ip t c {{ type filter hook input priority 0; }}; add rule ip t c numgen random mod 100 < {LOSS_PERCENT} drop"
+            drop = "add table ip t; add chain ip t c { type filter hook input priority 0; }; "
+            drop += f"add rule ip t c numgen random mod 100 < {LOSS_PERCENT} drop"
             for command in (
                 f"ip link set {name} netns {name}".split(),
                 f"ip -n {name} address add 192.0.2.{number}/24 dev {name}".split(),
@@ -217,9 +216,7 @@ def lossy(root):
         assert totals[1][1] < backlog.bytes, "the backlog ran out"
     plain, ours = np.diff(totals, axis=0)[0] / SECONDS / 1000
     control = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
-    print(
-        f"600 ms, 5% loss each way, {control}: {ours:.1f} kB/s, {ours / plain:.0%} of plain TCP's {plain:.1f}"
-    )
+    print(f"{ours:.1f} kB/s, {ours / plain:.0%} of plain TCP's {plain:.1f} ({control})")
 
 
 if __name__ == "__main__":

@@ -135,9 +135,7 @@ def main(args, root):
                 vectors, jobs[encoder, PEERS[encoder][0], audio].result()[2]
             ).tolist()
         rows.append([*row, f"{np.mean(agreement):.4f} / {min(agreement):.4f}"])
-    print(
-        f"{harness.cpu_name()}; Perch and AVES are stand-ins; clips hold {hours['clips'] * 60:.1f} min"
-    )
+    print(f"{harness.cpu_name()}; Perch and AVES are stand-ins; clips: {hours['clips']:.2f} h")
     header = (
         "Encoder",
         "Run by",

@@ -87,9 +87,7 @@ def saved(name, embed):
         began = time.process_time()
         windows.append(sum(len(rows.time) for rows in embed(skip_quiet)))
         spent.append(time.process_time() - began)
-    print(
-        f"{name}: {windows[1]} of {windows[0]} windows embedded, {1 - spent[1] / spent[0]:.0%} of the CPU saved"
-    )
+    print(f"{name}: {windows[1]} of {windows[0]} kept, {1 - spent[1] / spent[0]:.0%} CPU saved")
 
 
 def main(corpus):

@@ -92,6 +92,10 @@ class Track:
         self._covered = resume and (resume - 1) // plan.hop * plan.hop + self._space.window
         self._skipped_until = 0
 
+    @property
+    def frames_needed(self) -> int:
+        return self._cutter.frames_needed
+
     def push(self, block: Floats) -> Iterator[Batch]:
         self.position += len(block)
         if self._channel or block.shape[1] == 1:

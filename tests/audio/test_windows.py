@@ -72,6 +72,13 @@ def test_vectors_do_not_depend_on_how_the_audio_was_cut_into_blocks(rate, cuts):
     np.testing.assert_allclose(got, bittern.embed_array(encoder, samples, rate).vectors, atol=1e-4)
 
 
+@given(RATES, st.integers(0, 3000))
+def test_a_cutter_knows_exactly_when_its_next_window_is_due(rate, resume):
+    cutter = Cutter(Space("e", "w", 16000, 1000, "raw", 1), 500, rate, resume)
+    assert not list(cutter.push(noise(cutter.frames_needed - cutter.first_frame - 1)))
+    assert list(cutter.push(noise(1)))
+
+
 def test_peak_conditioning_removes_the_mean_and_centres_a_short_clip():
     clip = noise(100) + 0.5
     out = condition(Window(0, clip, clip), "peak", 1000, 1000)

@@ -21,7 +21,7 @@ from bittern.encoders.probes import probe_audio
 from bittern.encoders.runtimes import onnx_runner, onnx_session
 from bittern.encoders.variants import open_variant, run_in_batches
 from tests.encoders import rewordings
-from tests.rigs import shared
+from tests.rigs import missing, shared
 from tools import harness, standins
 
 pytestmark = pytest.mark.xdist_group("perch")
@@ -188,7 +188,7 @@ def test_the_published_file_gives_its_known_answer(monkeypatch):
         users_own.delenv("BITTERN_MODELS")
         model = Path(os.environ.get("BITTERN_PERCH") or download_path(PERCH.source))
     if not model.exists():
-        pytest.skip("needs the published perch_v2.onnx: prepare it, or set BITTERN_PERCH")
+        missing("needs the published perch_v2.onnx: prepare it, or set BITTERN_PERCH")
     assert sha256(model) == PERCH.source.sha256
     time = np.arange(160_000) / 32000
     chirp = (0.3 * np.sin(2 * np.pi * (2000 * time + 600 * time**2))).astype(np.float32)

@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import bittern
-from bittern.encoders import trials
+from bittern.encoders import builds, trials
 from bittern.encoders.download import download
 from bittern.encoders.gate import GATE, cosines
 from bittern.encoders.isolated import IsolatedError, isolated
 from bittern.encoders.manifest import Source, encoder_names, load_manifest
 from bittern.encoders.onnx_writer import OnnxWriter, port
+from bittern.encoders.probes import probe_audio
 from bittern.encoders.quantize import int8_weights
 from bittern.encoders.variants import Variant
 from bittern.errors import MissingModelError
@@ -115,6 +116,11 @@ def test_the_fastest_that_passes_is_chosen_and_of_near_ties_the_smallest():
     assert trials.choose([lossy, big, measured("small", 10, 1.06)], "auto").variant.name == "big"
     with pytest.raises(bittern.BitternError, match="no fp16 variant"):
         trials.choose([big], "fp16")
+
+
+def test_the_probes_are_the_ones_that_builds_and_bundles_of_this_version_were_made_with():
+    checksum = (probe_audio(16000, 16000) @ np.cos(np.arange(16000) * 0.1)).sum()
+    assert (builds.VERSION, checksum) == (1, pytest.approx(32.5986, abs=1e-3))
 
 
 def test_a_crash_ends_only_the_child():

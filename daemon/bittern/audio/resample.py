@@ -60,6 +60,12 @@ class Resampler:
         self.first_frame = self._frames = max(0, needed)
         self._held = np.zeros(max(0, -needed), np.float32)
 
+    def frames_for(self, end: int) -> int:
+        """How much input it takes to give the output up to `end`."""
+        if design := self._filter:
+            return (end - 1) // design.outputs * design.inputs + design.reach - design.before
+        return end
+
     def push(self, samples: Floats) -> Floats:
         self._frames += len(samples)
         return self._convert(samples)

@@ -22,6 +22,11 @@ class Cutter:
         self._resampler = Resampler(source_rate, space.rate, self._origin)
         self.first_frame = self._resampler.first_frame
 
+    @property
+    def frames_needed(self) -> int:
+        """The frame up to which it must be fed to cut the next window."""
+        return self._resampler.frames_for(self._next + self._length + self._after)
+
     def push(self, samples: Floats) -> Iterator[Window]:
         end = self._hold(self._resampler.push(samples))
         yield from self._on_grid(end - self._after)

@@ -70,6 +70,8 @@ def trials(folder: Path, build: Build) -> list[Trial]:
     path = folder / f"trials-{_machine_key()}.json"
     if not path.exists():
         measured = [trial(folder, build, variant) for variant in usable_variants(build)]
+        if all(each.rejection for each in measured):
+            return measured  # perhaps memory was short, so the next start tries again
         write_whole(path, msgspec.json.encode(measured))
     return msgspec.json.decode(path.read_bytes(), type=list[Trial])
 
@@ -115,7 +117,10 @@ def choose(measured: list[Trial], precision: Precision) -> Trial:
     passed = [t for t in offered if not t.rejection]
     if not passed:
         reasons = "; ".join(f"{t.variant.name}: {t.rejection}" for t in offered)
-        raise BitternError(f"--precision {precision} is refused. {reasons}")
+        verdict = (
+            "no variant works" if precision == "auto" else f"--precision {precision} is refused"
+        )
+        raise BitternError(f"{verdict}. {reasons}")
     fastest = min(t.cpu_seconds for t in passed)
     tied = [t for t in passed if t.cpu_seconds <= fastest * NEAR_TIE]
     return min(tied, key=lambda t: t.file_megabytes)

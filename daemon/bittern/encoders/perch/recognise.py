@@ -157,7 +157,9 @@ class _Reader:
         if op == "Div" and constant_first:
             return Value(_inverse(term), x.axes) if is_one else None
         if op == "Sub" and constant_first:
-            return None
+            return None if constant.any() else Value(Term("neg", (term,)), x.axes)
+        if op == "Mul" and (constant == -1).all():
+            return Value(Term("neg", (term,)), x.axes)
         if op == "Add" and is_one and term.op == "exp":
             return Value(Term("one plus", (term,)), x.axes)
         along = zip(reversed(constant.shape), reversed(self._labels(name)), strict=False)

@@ -164,7 +164,6 @@ class Capture:
     def _extend_gap(self, until: float) -> None:
         if self._tape and self._tape.reason:
             self._tape.end = max(1, round((until - self._tape.marks[0][1]) * GAP_RATE))
-            self._tape.changed.set()
 
     def _new_tape(
         self, rate: int, channels: int, start: float, reason: GapReason | None = None

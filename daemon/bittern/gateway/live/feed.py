@@ -1,6 +1,7 @@
 """The thread that embeds one live source's tapes, ahead of any files."""
 
 import logging
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -50,14 +51,13 @@ class LiveFeed:
         services = self._services
         packer = Packer(services, services.room.insist(partial(self._stamps.stamp, tape)), 0)
         while tape.reason:
-            tape.changed.clear()
             last = tape.closed or services.stop.is_set()
             packer.add_gap(0, _in_space(services, tape, tape.end), tape.reason)
             if last or packer.is_due(GAP_COMMIT_SECONDS):
                 packer.commit()
             if last:
                 break
-            tape.changed.wait(1)
+            tape.wait_for(sys.maxsize, READ_SECONDS)
         return tape.closed
 
     def _embed(self, tape: Tape) -> bool:
@@ -71,7 +71,6 @@ class LiveFeed:
             channels = [0]
         lanes = [_Lane(services, tape, channel) for channel in channels]
         while lanes and not services.stop.is_set():
-            tape.changed.clear()
             recording = services.room.insist(partial(self._stamps.stamp, tape))
             overloaded = (
                 sum(t.behind for t in list(self._tapes))
@@ -82,8 +81,9 @@ class LiveFeed:
                 lane.advance(overloaded)
             lanes = [lane for lane in lanes if not lane.packer.progress.done]
             tape.need_from(min((lane.track.position for lane in lanes), default=tape.end))
-            if not tape.behind and not tape.closed:
-                tape.changed.wait(1)
+            needed = min((lane.track.frames_needed for lane in lanes), default=0)
+            if tape.behind < READ_SECONDS:
+                tape.wait_for(needed, READ_SECONDS)
         for lane in lanes:
             lane.packer.commit()
         return not lanes

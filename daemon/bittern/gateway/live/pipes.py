@@ -21,7 +21,7 @@ from bittern.gateway.live.sources import Source, stdin_layout, within_limits
 from bittern.records import GapReason
 
 STALL_SECONDS = {"mic": 10.0, "stream": 20.0, "stdin": 10.0}
-BLOCK_SECONDS = 0.05
+BLOCK_SECONDS, BLOCK_BYTES = 0.1, 1 << 15  # half of what a plain pipe holds
 PIPE_BYTES = 1 << 20
 PROTOCOLS = "pipe,rtsp,rtsps,rtp,srtp,tcp,tls,http,https,crypto"
 
@@ -55,7 +55,7 @@ class Pipe:
         """Raises EOFError once there is no more."""
         frame = 2 * self.channels
         try:
-            self._fill(frame * round(BLOCK_SECONDS * self.rate))
+            self._fill(min(BLOCK_BYTES, frame * round(BLOCK_SECONDS * self.rate)))
         except EOFError:
             if len(self._held) < frame:
                 raise
@@ -78,6 +78,9 @@ class Pipe:
                     self._held += data
                 else:
                     raise EOFError
+            if self._audio in ready and self.rate and len(self._held) < size:
+                # Until the rest should be there, rather than wake for each small packet.
+                time.sleep((size - len(self._held)) / (2 * self.channels * self.rate))
             if self._audio not in ready and time.monotonic() > deadline:
                 raise SourceError(f"no audio came for {self._stall:.0f} s")
 

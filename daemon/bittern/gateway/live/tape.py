@@ -28,8 +28,8 @@ class Tape:
     ) -> None:
         self.recording, self.reason = recording, reason
         self.marks: tuple[tuple[int, float], ...] = ()  # (frame, uptime); none after a restart
-        self.end, self.closed = 0, False
-        self.changed = threading.Event()
+        self.end, self.closed, self._awaited = 0, False, 0
+        self._changed = threading.Event()
         self._archive, self._has_room, self._turn = archive, has_room, threading.Lock()
         self._older: Blocks = []
         self._newer: Blocks = []
@@ -50,11 +50,19 @@ class Tape:
         needed = self._archive.needed.get(self.recording.id, self.end)
         return 0 if self.reason else max(0, self.end - needed) / self.recording.rate
 
+    def wait_for(self, frame: int, timeout: float) -> None:
+        """Or for the end. A feed that woke for every block would waste the battery."""
+        self._awaited = frame
+        self._changed.clear()
+        if self.end < frame and not self.closed:
+            self._changed.wait(timeout)
+
     def append(self, samples: Samples) -> None:
         with self._turn:
             self._newer.append((self.end, samples))
             self.end += len(samples)
-        self.changed.set()
+        if self.end >= self._awaited:
+            self._changed.set()
         if self.end - self._newer[0][0] >= self._piece:
             # With no archive wanted, audio touches the disk only if it would be lost unread.
             if self._archive.limit:
@@ -72,7 +80,7 @@ class Tape:
             if far_behind:
                 self._older, self._newer = [], []
             self.closed = True
-        self.changed.set()
+        self._changed.set()
 
     def read(self, position: int, most: int) -> tuple[int, Samples] | None:
         """The first audio that is held from `position` on, and where it starts."""

@@ -16,6 +16,7 @@ CREATE TABLE tickets (
 );
 CREATE INDEX tickets_by_rank ON tickets (rank, number) WHERE mark IS NULL;
 CREATE INDEX tickets_by_activity ON tickets (activity, number) WHERE mark IS NULL;
+CREATE INDEX tickets_sent ON tickets (number) WHERE mark NOT NULL;
 
 -- The latest Space or Recording with each id, for a base that has lost it.
 CREATE TABLE descriptions (id TEXT PRIMARY KEY, packed BLOB NOT NULL) WITHOUT ROWID;
