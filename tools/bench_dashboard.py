@@ -32,7 +32,7 @@ from tools.planted import FIRST_UTC, Field
 
 INTAKE = 200  # windows a second, as from 500 recorders
 QUERIES, VISITS = 40, 5
-GRAPH_WINDOWS = 7_200
+GRAPH_WINDOWS = 36_000
 PAGES = {
     "fleet": ("fleet", "coverage"),
     "clusters": ("clusters", "map", "new-sounds?limit=12"),

@@ -31,6 +31,7 @@ OTHERS = (
 )
 CLIPS = CACHE.parents[1] / "shared" / "corpus" / "clips" / "esc10"
 CLIPS_EACH = 12
+FLOAT16_ROUNDING = 2**-11  # hoplite keeps its vectors in float16
 
 
 def ask_peer(question, *values):
@@ -40,7 +41,10 @@ def ask_peer(question, *values):
         if not (venv / "installed").exists():
             subprocess.run([sys.executable, "-m", "venv", venv], check=True)
             for words in ["--no-deps", HOPLITE], OTHERS:
-                subprocess.run([venv / "bin" / "pip", "install", "--quiet", *words], check=True)
+                subprocess.run(
+                    [venv / "bin" / "pip", "install", "--quiet", "--no-warn-conflicts", *words],
+                    check=True,
+                )
             (venv / "installed").touch()
     command = [venv / "bin" / "python", "-P", Path(__file__).with_name("peer_side.py"), question]
     asked = json.dumps(values, default=str).encode()
@@ -77,16 +81,19 @@ def check_hoplite(store, out, events):
     bittern("export", "--data", store.data, "--out", out)
     queries = np.concatenate([rows.vectors for rows in store.read()])[::5]
     theirs = ask_peer("hoplite_contents", out, queries.tolist())
-    same = 0
+    same, gap = 0, 0.0
     for query, found in zip(queries, theirs["neighbours"], strict=True):
-        ours = search(store, Query(query), Selection(store.space()), 10, overlapping=True)
-        same += {(hit.path, hit.offset) for hit in ours} == set(map(tuple, found))
+        ours = search(store, Query(query), Selection(store.space()), 200, overlapping=True)
+        cosines = {(hit.path, hit.offset): hit.score for hit in ours}
+        same += set(list(cosines)[:10]) == set(map(tuple, found))
+        gap = max(gap, ours[9].score - min(cosines[tuple(window)] for window in found))
     print(f"hoplite: the same 10 nearest neighbours for {same} of {len(queries)} queries")
+    print(f"hoplite: where they differ, its choice is at most {gap:.1e} lower in cosine")
     print(
         f"hoplite: {theirs['annotations']} of {events} labels, "
         f"and {theirs['audible']:.0%} of the audio found"
     )
-    return same == len(queries) and theirs["annotations"] == events and theirs["audible"] == 1
+    return gap < FLOAT16_ROUNDING and theirs["annotations"] == events and theirs["audible"] == 1
 
 
 def check_raven(store, out, events):
@@ -99,7 +106,7 @@ def check_raven(store, out, events):
     cell = json.loads((report / "results.json").read_text())["cells"][0]
     print(
         f"{out.name}: crowsetta reads {boxes} of {events} selections; bakeoff's probe "
-        f"scores {cell['probe_accuracy']:.2f}, against a baseline of {cell['majority_baseline']:.2f}"
+        f"scores {cell['probe_accuracy']:.2f} against a baseline of {cell['majority_baseline']:.2f}"
     )
     return boxes == events and cell["probe_accuracy"] > cell["majority_baseline"]
 

@@ -98,6 +98,11 @@ def test_hear_label_search_and_export(page, tmp_path):
         expect(page.get_by_role("heading", name=f"Most like {source.name}")).to_be_visible()
         assert source.name in page.locator(".card .about").first.get_attribute("title")
 
+        for path in sorted(audio.iterdir())[1:]:
+            path.unlink()
+        page.get_by_label("Results").select_option("48")
+        expect(page.get_by_text("Expired").first).to_be_visible()
+
         visit(page, "Export")
         page.get_by_label("Label", exact=True).first.select_option(LABEL)
         expect(page).to_have_url(re.compile("label="))

@@ -1,5 +1,6 @@
 """Each ARU hour by hour: whether it was listening, and whether it heard anything."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
@@ -40,16 +41,19 @@ def coverage(
         *(space.id, space.window, space.rate),
     )
     if not spans:
-        return {"since": None, "until": None, "earlier": False, "hours": []}
+        return {"since": None, "until": None, "earlier": None, "hours": []}
     starts, ends = np.array([span[:2] for span in spans]).T
-    stop = int(-(-(ends.max() if until is None else until) // BLOCK) * BLOCK)
+    if until is None:  # one recorder whose clock is years ahead must not hide the others
+        until = max(ends[ends < time.time() + DAY], default=ends.max())
+    stop = int(-(-until // BLOCK) * BLOCK)
     first = max(stop - days * DAY, min(int(starts.min() // BLOCK * BLOCK), stop - DAY))
     hours = []
     for start in range(first, stop, BLOCK):
         if touching := np.flatnonzero((starts < start + BLOCK) & (ends > start)).tolist():
             state = tuple(_state_of(store, space, spans[n], start) for n in touching)
             hours += _block(store, space, start, hash(state))
-    return {"since": first, "until": stop, "earlier": bool(starts.min() < first), "hours": hours}
+    earlier = max(np.minimum(ends[starts < first], first).tolist(), default=None)
+    return {"since": first, "until": stop, "earlier": earlier, "hours": hours}
 
 
 def _state_of(store: Store, space: Space, span: tuple[Any, ...], start: int) -> object:

@@ -29,7 +29,7 @@ from bittern.records import Space
 
 FORMAT = 1
 FEWEST_BITS = 1024
-CANDIDATES = 3000
+CANDIDATES = 2000
 CENTRE_SAMPLE = 1000
 SETTLED = 100_000  # windows, from which the centre is no longer taken again
 ENTRY = np.dtype([*PLACE.descr, ("radius", "<f4")])  # the radius is the distance from the centre

@@ -4,7 +4,6 @@ import { button, dot, empty, h, note, panel, table } from "../dom.js";
 import { duration, isoTime, number, when } from "../words.js";
 
 const HOUR = 3600;
-const WEEK = 7 * 24 * HOUR;
 const SHADES = [
   ["Sounds heard", "#2f7d5b"],
   ["Listened, and all was quiet", "#b5dcc6"],
@@ -53,10 +52,10 @@ function coverageChart({ since, until, hours }, names) {
 
 function coveragePanel(coverage, arus, values) {
   if (!coverage?.until) return null;
-  const earlier = button("← Earlier", () => go({ until: isoTime(coverage.until - WEEK) }));
+  const earlier = button("← Earlier", () => go({ until: isoTime(coverage.earlier) }));
   const latest = button("Latest", () => go({ until: null }));
   const present = new Set(coverage.hours.map((hour) => hour.aru.replace(/:\d+$/, "")));
-  return panel("Hour by hour (UTC)", [coverage.earlier && earlier, values.until && latest],
+  return panel("Hour by hour (UTC)", [coverage.earlier !== null && earlier, values.until && latest],
     coverageChart(coverage, arus.map(({ aru }) => aru).filter((aru) => !present.has(aru))),
     h(".key", {}, SHADES.map(([name, colour]) => h("span", {}, dot(colour), name))));
 }

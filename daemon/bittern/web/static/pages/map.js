@@ -44,7 +44,7 @@ export function eventMap(points, clusters, by, pick) {
   };
   const layout = {
     xaxis: { visible: false }, yaxis: { visible: false }, dragmode: "pan", hovermode: "closest",
-    plot_bgcolor: "#f6f7f9", margin: { l: 0, r: 0, t: 30, b: 0 },
+    plot_bgcolor: "#f6f7f9", margin: { l: 0, r: 0, t: 38, b: 0 },
     annotations: clusterNames(points, clusters),
   };
   const tools = [["pan2d", "lasso2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]];
