@@ -67,6 +67,11 @@ class Batch:
     frames: int | None = None  # on a recording's last batch: its true length at its own rate
 
 
+def covered(resume: int, hop: int, window: int) -> int:
+    """How far audio is accounted for. After a gap, `resume` is on the grid; after a window, not."""
+    return resume // hop * hop + window if resume % hop else resume
+
+
 class Track:
     """Turns one channel's blocks, fed from `first_frame` on, into batches."""
 
@@ -89,7 +94,7 @@ class Track:
         self.first_frame = self.position = self._cutter.first_frame
         self._silences = np.array(silences).reshape(-1, 2) * (self._space.rate / rate)
         self._batch = Batch()
-        self._covered = resume and (resume - 1) // plan.hop * plan.hop + self._space.window
+        self._covered = covered(resume, plan.hop, self._space.window)
         self._skipped_until = 0
 
     @property

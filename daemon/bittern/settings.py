@@ -150,6 +150,8 @@ def _convert(key: str, value: Any, folder: Path) -> Any:
         value = [value]
     if key in ("precision", "codec", "channels") and isinstance(value, str):
         value = int(value) if value.isdecimal() else value.lower()
+    if value in ("", [""]):
+        raise BitternError(f"the setting {key} is empty; give it a value, or remove it")
     if key in ("stdin", "http", "metrics") and isinstance(value, int):
         value = str(value)
     if key == "species" and isinstance(value, str):

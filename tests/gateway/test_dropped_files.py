@@ -13,7 +13,7 @@ from bittern.base.store import Store
 from bittern.gateway.files.content import Change, read_content
 from bittern.gateway.files.watcher import Watcher
 from tests.rigs import shared
-from tools.harness import sound, stored_count, write_recording
+from tools.harness import daemon, sound, stored_count, wait_until, write_recording
 
 NAME = "S4A03895_20260501_040000"
 
@@ -122,6 +122,31 @@ def test_a_card_is_not_safe_until_the_base_has_it(apart):
     assert not apart.status()["cards"][0]["safe"]
 
 
+def test_a_card_that_is_refilled_behind_a_backlog_stops_being_safe(field):
+    write_recording(field.cards / "a" / "1.wav", 5)
+    field.run()
+    write_recording(field.cards / "b" / "long.wav", 1800, 8000)
+    options = "--watch", field.cards, "--base", field.endpoint, "--data", field.gateway_data
+    with daemon("gateway", *options, "--encoder", "logmel", "--hop", 0.05, "--settle", 0):
+        wait_until(lambda: stored_count(field.base_data) > 100)
+        write_recording(field.cards / "a" / "2.wav", 5, seed=1)
+        wait_until(lambda: not field.status()["cards"][0]["safe"], 20)
+
+
+def test_status_forgets_old_names_and_deleted_bad_files_and_ignores_its_own_archive(field):
+    write_recording(field.cards / "old" / f"{NAME}.wav", 5)
+    (field.cards / "empty.wav").touch()
+    field.gateway_data = field.cards / "bittern"
+    write_recording(field.gateway_data / "gateway" / "archive" / "piece.flac", 5)
+    field.run()
+    (field.cards / "old").rename(field.cards / "new")
+    (field.cards / "empty.wav").unlink()
+    field.run()
+    assert [(card["folder"], card["safe"]) for card in field.status()["cards"]] == [
+        (str(field.cards / "new"), True)
+    ]
+
+
 def test_bad_files_are_set_aside_and_the_rest_go_on(field):
     field.run(watch=str(shared("recorders")))
     reasons = {
@@ -170,7 +195,7 @@ def test_names_that_are_not_serials_are_qualified_by_the_gateway(field):
 
 
 def test_a_file_is_offered_only_once_it_has_stopped_changing(tmp_path):
-    path, watcher = tmp_path / "a.wav", Watcher([tmp_path], [], settle=5)
+    path, watcher = tmp_path / "a.wav", Watcher([tmp_path], 5, besides=tmp_path / "data")
     path.write_bytes(b"1")
     assert not watcher.settled(0)
     path.write_bytes(b"12")

@@ -119,6 +119,12 @@ def test_piped_audio_gives_the_windows_of_the_same_audio_as_a_file(field):
     )
 
 
+def test_a_gateway_whose_only_source_has_ended_does_not_look_alive(field):
+    with gateway(field, "--stdin", 16000) as daemon:
+        assert daemon.wait(60) == 1
+    assert "standard input has ended" in daemon.log
+
+
 def test_after_a_kill_the_archive_makes_up_for_what_was_not_committed(field):
     with gateway(field, "--stdin", 16000, stdin=subprocess.PIPE) as daemon:
         daemon.stdin.write(pcm(harness.sound(150)).tobytes())

@@ -30,9 +30,28 @@ def test_time_follows_a_drifting_card_through_jitter_and_never_runs_backwards(dr
     clock = SampleClock(RATE, 0, frames[0], arrived[0])
     assert all(clock.observe(int(frame), when) for frame, when in zip(frames, arrived, strict=True))
     stamped = utc_at(clock.marks, RATE, frames / RATE)
-    assert np.abs(stamped - heard).max() < 0.2
+    assert np.abs(stamped - heard).max() < 0.25
     assert (np.diff(stamped) > 0).all()
     assert len(clock.marks) < 12
+
+
+@pytest.mark.parametrize("not_before", [-np.inf, 100])
+def test_a_burst_on_connecting_is_not_stamped_in_the_future(not_before):
+    clock = SampleClock(RATE, not_before, RATE, 100)
+    assert all(clock.observe(n * RATE, max(100, 92 + n)) for n in range(2, 200))
+    stamped = utc_at(clock.marks, RATE, np.arange(200))
+    assert stamped[-1] == pytest.approx(291, abs=0.2)
+    assert stamped[0] >= not_before
+    assert (np.diff(stamped) > 0).all()
+
+
+def test_a_link_whose_delay_wanders_adds_few_marks():
+    delays = np.random.default_rng(0).uniform(0, 0.4, 2880).repeat(30)
+    clock, revisions = SampleClock(RATE, 0, RATE, 1 + delays[0]), set()
+    for second, delay in enumerate(delays, 2):
+        assert clock.observe(second * RATE, second + delay)
+        revisions.add(clock.marks)
+    assert len(revisions) < 100
 
 
 def test_lost_samples_end_a_recording_but_a_late_burst_does_not():

@@ -6,6 +6,11 @@ import numpy as np
 import pytest
 import soundfile
 
+from bittern.base.clips import clip_state, recording_at, request_clip
+from bittern.base.store import Store
+from bittern.base.usb import import_stick
+from bittern.gateway.usb import write_stick
+from bittern.settings import Settings
 from tools import harness
 
 RATE = 16_000
@@ -50,6 +55,26 @@ def test_a_clip_of_a_file_waits_for_its_gateway_and_is_then_kept(field, tmp_path
     soundfile.write(path, harness.sound(60), RATE)  # another card, with the same name on it
     cards = "--cards", field.cards, "--cards", tmp_path / "copy"
     assert clip(field, "POND", "2026-05-01 04:00:40", *cards) == pytest.approx(40, abs=0.5)
+
+
+@pytest.mark.parametrize("withheld", [False, True])
+def test_a_request_travels_by_usb_stick_under_the_daemons_own_rule(apart, tmp_path, withheld):
+    soundfile.write(apart.cards / "POND_20260501_040000.wav", rising(30), RATE)
+    apart.run(base="usb", name="ridge", withhold_audio=withheld)
+
+    def carry():
+        write_stick(Settings(data=apart.gateway_data), tmp_path)
+        with Store(apart.base_data, create=True) as store:
+            import_stick(store, tmp_path)
+
+    carry()
+    with Store(apart.base_data) as store:
+        asked = request_clip(
+            store, *recording_at(store, "ridge/POND", apart.stored()[0].time[2]), 2
+        )
+        carry()
+        carry()
+        assert clip_state(store, asked)[0] == ("withheld" if withheld else "ready")
 
 
 @pytest.mark.parametrize("withheld", [False, True])

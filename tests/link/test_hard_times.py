@@ -62,6 +62,57 @@ def test_only_an_outbox_with_no_base_is_a_ring(apart, base):
     assert not apart.status()["cards"][0]["safe"]
 
 
+def test_files_whose_vectors_were_evicted_are_embedded_again_for_a_base_that_lacks_them(apart):
+    write_recording(apart.cards / NAME, 300)
+    for _ in range(2):  # with no base, the ring drops them
+        apart.run(base=None, outbox_mb=0.01)
+    for _ in ("first", "wiped"):
+        shutil.rmtree(apart.base_data, ignore_errors=True)
+        with apart.base():
+            apart.run()
+            apart.run(outbox_mb=0.01)
+        apart.assert_as_embedded()
+        assert apart.status()["cards"][0]["safe"]
+
+
+def test_what_went_to_the_wrong_store_is_sent_to_the_right_one(apart, tmp_path):
+    right = apart.base_data
+    for number, apart.base_data in enumerate([right] * 3 + [tmp_path / "wrong", right]):
+        write_recording(apart.cards / f"A_20260501_0{number}0000.wav", 6, seed=number)
+        with apart.base():
+            apart.run()
+    apart.assert_as_embedded()
+
+
+def test_a_re_imaged_gateway_can_correct_a_zone(field):
+    write_recording(field.cards / NAME, 6)
+    for zone in ("UTC", "Europe/Oslo"):
+        field.run(timezone=zone)
+    shutil.rmtree(field.gateway_data)
+    field.run(timezone="UTC+9:30")
+    field.assert_as_embedded(timezone="UTC+9:30")
+
+
+def test_a_card_can_be_finished_on_another_gateway(field, tmp_path):
+    whole = write_recording(field.cards / NAME, 60).read_bytes()
+    for name, size in ("a", 700_000), ("b", len(whole)):
+        (field.cards / NAME).write_bytes(whole[:size])
+        field.run(name=name, data=str(tmp_path / f"gateway-{name}"))
+    with Store(field.base_data) as store:
+        (hour,) = effort(store, Selection(store.space()))
+    assert hour.seconds == {"analysed": 60, "no audio": 3540}
+
+
+def test_a_gateway_may_be_named_after_a_trial_but_not_renamed(field):
+    write_recording(field.cards / "pond" / "a.wav", 20)
+    field.run()
+    field.run(name="ridge", hop=1.25)
+    field.assert_as_embedded(hop=1.25)
+    assert field.stored()[0].aru == "ridge/pond"
+    with pytest.raises(bittern.BitternError, match="gateway ridge, not marsh"):
+        field.run(name="marsh")
+
+
 def test_on_a_full_disk_audio_goes_first_files_wait_and_live_audio_leaves_gaps(apart, tmp_path):
     root("mount a small disk")
     samples = (harness.sound(130) * 32767).astype("<i2").tobytes()
@@ -114,9 +165,9 @@ def test_a_full_base_stops_acknowledging(apart):
 
 def test_a_spent_budget_keeps_the_quiet_windows_waiting(field):
     write_recording(field.cards / NAME, 600)
-    for _ in range(2):
+    for daily_mb in (0.05, 0.05, 0.01):
         with pytest.raises(bittern.BitternError, match="budget is spent"):
-            field.run(daily_mb=0.05)
+            field.run(daily_mb=daily_mb)
     (sent,) = field.stored()
     (every,) = bittern.embed_files(bittern.load_encoder("logmel"), field.cards)
     assert 50 < len(sent.time) < 120
@@ -134,7 +185,7 @@ def test_a_usb_stick_carries_vectors_there_and_receipts_back(apart, tmp_path):
     key, stick = tmp_path / "ridge.key", tmp_path / "stick"
     stick.mkdir()
     harness.bittern("enrol", "ridge", "--data", apart.base_data, "--out", key)
-    export = "usb", "export", stick, "--data", apart.gateway_data, "--key", key
+    export = "usb", "export", stick, "--data", apart.gateway_data
     take = "usb", "import", stick, "--data", apart.base_data
     write_recording(apart.cards / NAME, 60)
     apart.run(key=str(key), base="usb")

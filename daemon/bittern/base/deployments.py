@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import logging
 import math
 import re
 from dataclasses import astuple
@@ -19,6 +20,8 @@ from bittern.text import as_cell
 from bittern.timeline import parse_time
 from bittern.zones import parse_zone
 
+log = logging.getLogger(__name__)
+
 COLUMNS = {
     "recorder": ("recorder", "aru", "aru id", "recorder id", "serial", "device", "device id"),
     "site": ("site", "site id", "site name", "location", "station"),
@@ -26,8 +29,27 @@ COLUMNS = {
     "longitude": ("longitude", "lon", "long", "lng"),
     "zone": ("zone", "timezone", "tz", "utc offset"),
     "clock_offset": ("clock offset", "clock offset s", "clock offset seconds"),
-    "start": ("start", "start date", "start datetime", "from", "deployed", "date deployed"),
-    "end": ("end", "end date", "end datetime", "to", "until", "retrieved", "date retrieved"),
+    "start": (
+        "start",
+        "start date",
+        "start datetime",
+        "from",
+        "deployed",
+        "date deployed",
+        "deployment date",
+        "begin",
+    ),
+    "end": (
+        "end",
+        "end date",
+        "end datetime",
+        "to",
+        "until",
+        "retrieved",
+        "date retrieved",
+        "retrieval date",
+        "pickup date",
+    ),
     "start time": ("start time",),
     "end time": ("end time",),
 }
@@ -64,6 +86,8 @@ def read_deployments(path: Path) -> list[Deployment]:
                 raise BitternError(
                     f"{path}: name the column {header!r} either {field} or something unlike it"
                 )
+    if others := [header for key, header in table.headers.items() if key not in known]:
+        log.warning("not using the columns %s; ours are %s", others, ", ".join(list(COLUMNS)[:8]))
     read = []
     for row in table.rows:
         try:

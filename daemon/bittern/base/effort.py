@@ -50,13 +50,22 @@ def _spans(store: Store, track: Track, selection: Selection) -> Iterator[tuple[s
     )
     until = None if selection.until is None else -(-selection.until // HOUR) * HOUR
     for chunk in store.track_windows(track, since, until):
-        covered = np.column_stack([chunk.starts, np.minimum(chunk.starts + window, length)])
+        covered = np.column_stack(
+            [
+                chunk.starts,
+                (chunk.starts + window).clip(chunk.starts, np.maximum(length, chunk.starts)),
+            ]
+        )
         yield ANALYSED, track.utc(_merged(covered))
-    for start, stop, reason in store.rows(
-        "SELECT start, stop, reason FROM gaps WHERE track = ?", track.id
+    gaps = defaultdict(list)
+    for reason, *span in store.rows(
+        "SELECT reason, start, stop FROM gaps WHERE track = ? AND stop > ? AND start < ?",
+        *(track.id, track.sample_at(since, 0), min(length, track.sample_at(until, 2**62))),
     ):
-        if start < length:  # a live gap runs to the next window, which may never have come
-            yield reason, track.utc(np.array([[start, min(stop, length)]]))
+        gaps[reason].append(span)
+    for reason, spans in gaps.items():
+        # A live gap runs to the next window, which may never have come.
+        yield reason, track.utc(np.minimum(spans, length))
     if recording.frames and track.hop <= window:
         yield AWAITED, track.utc(np.array([[0, length]]))
 

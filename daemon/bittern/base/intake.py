@@ -4,6 +4,8 @@ import json
 import sqlite3
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from bittern.base.placement import place
 from bittern.base.store import Store
 from bittern.link.codecs import checked_rows, decode_activity
@@ -20,7 +22,7 @@ from bittern.link.messages import (
     unpack,
     unpack_item,
 )
-from bittern.records import BANDS, Recording, Space
+from bittern.records import BANDS, LOCAL_GATEWAY, Recording, Space
 
 
 class UnknownError(Exception):
@@ -43,15 +45,20 @@ def take_in(store: Store, shipment: Shipment, now: float, refusal: str = "") -> 
             (shipment.gateway, now),
         )
         mark = store.value("SELECT mark FROM marks WHERE gateway = ? AND outbox = ?", *link) or 0
-        if refusal or shipment.mark > mark:
-            return Outcome(
-                Receipt(VERSION, shipment.number, mark, refusal=refusal, rewind=not refusal)
-            )
+        if not mark and shipment.gateway != LOCAL_GATEWAY:
+            _adopt(db, *link)
+        receipt = Receipt(VERSION, shipment.number, store=store.value("SELECT id FROM identity"))
+        if refusal:
+            return Outcome(replace(receipt, refusal=refusal))
+        if shipment.store not in ("", receipt.store):  # its marks are another store's
+            return Outcome(replace(receipt, rewind=True))
+        if shipment.mark > mark:
+            return Outcome(replace(receipt, rewind=True, mark=mark))
         stored, rejected, unknown, news = [], [], set(), []
         for number, packed in shipment.parcels:
             try:
                 item = unpack_item(packed)
-                if _store_item(db, shipment.gateway, item):
+                if _store_item(db, *link, item):
                     news.append(item)
                 stored.append(number)
             except MalformedError as error:
@@ -59,17 +66,27 @@ def take_in(store: Store, shipment: Shipment, now: float, refusal: str = "") -> 
             except UnknownError as error:
                 unknown.add(error.args[0])
         db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?, ?)", (*link, mark + 1))
-    answers = tuple(stored), tuple(rejected), tuple(sorted(unknown))
-    return Outcome(Receipt(VERSION, shipment.number, mark + 1, *answers), news)
+    receipt = replace(receipt, mark=mark + 1, stored=tuple(stored), rejected=tuple(rejected))
+    return Outcome(replace(receipt, unknown=tuple(sorted(unknown))), news)
 
 
-def _store_item(db: sqlite3.Connection, gateway: str, item: Item) -> bool:
+def _adopt(db: sqlite3.Connection, gateway: str, outbox: str) -> None:
+    """A gateway that was tried out without a name keeps its recordings when it gets one."""
+    adopted = db.execute(
+        "UPDATE recordings SET gateway = ? WHERE gateway = ? AND outbox = ? RETURNING description",
+        (gateway, LOCAL_GATEWAY, outbox),
+    )
+    for (packed,) in adopted.fetchall():
+        place(db, gateway, unpack(packed, Recording))
+
+
+def _store_item(db: sqlite3.Connection, gateway: str, outbox: str, item: Item) -> bool:
     """Each branch checks all that it needs before it writes anything."""
     match item:
         case Space():
             db.execute("INSERT OR IGNORE INTO spaces VALUES (?, ?)", (item.id, pack(item)))
         case Recording():
-            return _store_recording(db, gateway, item)
+            return _store_recording(db, gateway, outbox, item)
         case Windows():
             return _store_windows(db, gateway, item)
         case Health():
@@ -84,7 +101,9 @@ def _store_item(db: sqlite3.Connection, gateway: str, item: Item) -> bool:
     return False
 
 
-def _store_recording(db: sqlite3.Connection, gateway: str, recording: Recording) -> bool:
+def _store_recording(
+    db: sqlite3.Connection, gateway: str, outbox: str, recording: Recording
+) -> bool:
     frames = [frame for frame, _ in recording.anchors]
     if frames != sorted(set(frames)):
         raise MalformedError("the anchors are out of order")
@@ -92,12 +111,20 @@ def _store_recording(db: sqlite3.Connection, gateway: str, recording: Recording)
         raise MalformedError("a position needs a latitude and a longitude")
     if recording.live and recording.serial:
         raise MalformedError("a live source is named by its gateway")
-    known = db.execute("SELECT gateway, revision FROM recordings WHERE id = ?", (recording.id,))
-    owner, revision = known.fetchone() or (gateway, -1)
-    if owner != gateway or revision > recording.revision:
-        return False
+    query = "SELECT gateway, outbox, description FROM recordings WHERE id = ?"
+    if row := db.execute(query, (recording.id,)).fetchone():
+        owner, numbered_by, known = row[0], row[1], unpack(row[2], Recording)
+        if owner != gateway:  # it may have the whole of a card that the owner had part of
+            if known.serial and recording.frames > known.frames:
+                place(db, owner, replace(known, frames=recording.frames))
+            return False
+        # A re-imaged gateway counts its revisions afresh.
+        is_afresh = numbered_by != outbox and recording.frames >= known.frames
+        if recording == known or (recording.revision < known.revision and not is_afresh):
+            return False
     place(db, gateway, recording)
-    return revision < recording.revision
+    db.execute("UPDATE recordings SET outbox = ? WHERE id = ?", (outbox, recording.id))
+    return True
 
 
 def _store_windows(db: sqlite3.Connection, gateway: str, windows: Windows) -> bool:

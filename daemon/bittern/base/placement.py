@@ -34,7 +34,7 @@ def place(db: sqlite3.Connection, gateway: str, described: Recording) -> None:
     placed, deployment = _deployed(db, replace(described, aru=aru), described.aru)
     start, end = _span(placed)
     db.execute(
-        """INSERT INTO recordings VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+        """INSERT INTO recordings VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, NULL)
         ON CONFLICT (id) DO UPDATE SET revision = ?3, description = ?4, aru = ?5, placed = ?6,
             site = ?7, zone = ?8, start_utc = ?9, end_utc = ?10""",
         (

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from bittern.base.store import Store
+from bittern.link.keys import Keyring
 from bittern.link.messages import Health, unpack
 from bittern.process import is_running
 from bittern.text import as_duration
@@ -30,6 +31,10 @@ def base_status(store: Store, now: float) -> dict[str, Any]:
             for row in arus
         ],
         "gateways": gateways(store, now),
+        "never_heard": sorted(
+            {*Keyring(store.data, "gateways").names().values()}
+            - {name for (name,) in store.rows("SELECT name FROM gateways")}
+        ),
         "clips_pending": store.value("SELECT count(*) FROM clips WHERE state = 'pending'"),
     }
 

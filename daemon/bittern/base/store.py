@@ -76,6 +76,7 @@ class Store(Database):
         if not create and not store_path(self.data).exists():
             raise BitternError(f"there is no store in {data}; check --data")
         super().__init__(store_path(self.data), Path(__file__).with_name("schema"))
+        self._db.create_function("casefold", 1, str.casefold, deterministic=True)
 
     def spaces(self) -> dict[Space, int]:
         """Each space with its number of windows."""
@@ -109,17 +110,28 @@ class Store(Database):
             AND (?2 IS NULL OR start_utc IS NOT NULL AND coalesce(end_utc > ?2, 1))
             AND (?3 IS NULL OR start_utc < ?3)
             AND {among}
+            AND (?5 = '[]' OR casefold(site) IN (SELECT value FROM json_each(?5))
+                OR casefold(iif(channel, aru || ':' || channel, aru))
+                IN (SELECT value FROM json_each(?5)))
             ORDER BY aru, channel, start_utc, recordings.rowid""",
             selection.space.id,
             selection.since,
             selection.until,
             json.dumps(ids),
+            json.dumps([name.casefold() for name in selection.arus]),
         )
-        tracks = (
-            Track(row[0], selection.space, unpack(row[1], Recording), *row[2:]) for row in rows
+        return [Track(row[0], selection.space, unpack(row[1], Recording), *row[2:]) for row in rows]
+
+    def places(self, space: Space) -> set[str]:
+        """Every name that a selection may ask for: ARUs and sites."""
+        rows = self.rows(
+            """SELECT DISTINCT aru, channel, site FROM tracks
+            JOIN recordings ON recordings.id = recording WHERE space = ?""",
+            space.id,
         )
-        wanted = {name.casefold() for name in selection.arus}
-        return [t for t in tracks if not wanted or wanted & {t.aru.casefold(), t.site.casefold()}]
+        return {
+            name for aru, channel, site in rows for name in (aru_name(aru, channel), site) if name
+        }
 
     def windows(self, selection: Selection) -> Iterator[StoredWindows]:
         for track in self.tracks(selection):

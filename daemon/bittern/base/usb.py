@@ -54,7 +54,7 @@ def _import(store: Store, path: Path, seal: str) -> bool:
         rewind = path.with_name(shipment.outbox + stick.REWIND)
         if not rewind.exists():
             stick.write_sealed(rewind, pack(receipt), seal)
-        receipt = take_in(store, replace(shipment, mark=0), time.time()).receipt
+        receipt = take_in(store, replace(shipment, mark=0, store=""), time.time()).receipt
     requests = tuple(request for request, _ in pending_requests(store).get(shipment.gateway, []))
     stick.write_sealed(
         path.with_suffix(stick.RECEIPT), pack(replace(receipt, requests=requests)), seal

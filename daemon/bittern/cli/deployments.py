@@ -1,6 +1,7 @@
 """`bittern deployments`"""
 
 import argparse
+import io
 import json
 import logging
 import sys
@@ -42,5 +43,6 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps([asdict(deployment) for deployment in table]))
     else:
-        deployments.write_deployments(table, sys.stdout)
+        deployments.write_deployments(table, text := io.StringIO())
+        sys.stdout.buffer.write(text.getvalue().encode())
     return 0

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from bittern.link.keys import Keyring
-    from bittern.link.sockets import is_local
+    from bittern.link.sockets import check_dialable
 
     keyring = Keyring(args.settings.data, "subscribers" if args.subscriber else "gateways")
     if args.name is None:
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"revoked {args.name}")
     else:
         if args.address:
-            is_local(args.address)  # for its check of the spelling
+            check_dialable(args.address)
         out = args.out or Path(f"{args.name}.key")
         keyring.enrol(args.name, out, args.address)
         use = (

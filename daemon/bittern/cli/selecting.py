@@ -28,8 +28,7 @@ def selection_from(args: argparse.Namespace, store: "Store") -> "Selection":
     from bittern.timeline import parse_time
 
     space = store.space(args.space)
-    tracks = store.tracks(Selection(space)) if args.aru else []
-    known = {name for track in tracks for name in (track.aru, track.site) if name}
+    known = store.places(space) if args.aru else set()
     for name in args.aru:
         if name.casefold() not in map(str.casefold, known):
             raise BitternError(f"the store has no ARU or site {name!r}{did_you_mean(name, known)}")

@@ -51,6 +51,8 @@ def _gateway_lines(gateway: dict[str, Any]) -> Iterator[str]:
     yield f"  sent today: {gateway['bytes_today'] / 1e6:.2f} MB"
     if gateway["health"]:
         yield from _health_lines(gateway["health"])
+    if gateway["scanned"] and not gateway["running"]:
+        yield f"  folders, as last seen at {as_time(gateway['scanned'])}:"
     cards = sorted(gateway["cards"], key=lambda card: card["safe"])
     yield from _some([f"  {card['folder']}: {_card_state(card)}" for card in cards])
     yield from _some(
@@ -92,6 +94,7 @@ def _base_lines(base: dict[str, Any], now: float) -> Iterator[str]:
         age = as_duration(max(0, now - gateway["last_contact"]))
         yield f"  gateway {gateway['name']}: heard {age} ago, backlog {backlog}"
         yield from (f"    PROBLEM: {problem}" for problem in gateway["problems"])
+    yield from (f"  gateway {name}: enrolled, but never heard from" for name in base["never_heard"])
     for space in base["spaces"]:
         yield f"  space {space['id']} ({space['encoder']}): {space['windows']} windows"
     if base["clips_pending"]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bittern.errors import BitternError
 
-SETTINGS = ("data", "key", "name", "withhold_audio")
+SETTINGS = ("data", "key", "withhold_audio")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """The gateway: feeds in threads of their own, and one loop for the link and the housekeeping."""
 
 import logging
+import os
 import queue
 import sqlite3
 import threading
@@ -24,12 +25,13 @@ from bittern.gateway.packer import Services
 from bittern.gateway.reporter import Reporter
 from bittern.gateway.room import Room, StoppedError
 from bittern.gateway.salvage import set_aside
-from bittern.gateway.sender import Sender
+from bittern.gateway.sender import BROKE, Sender
 from bittern.gateway.uplink import Link, Uplink, link_from
 from bittern.link.messages import ClipRequest
 from bittern.link.publisher import Publisher
 from bittern.pipeline import Plan
 from bittern.process import notify, only_instance, stop_event
+from bittern.records import LOCAL_GATEWAY
 from bittern.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -133,8 +135,22 @@ class _Gateway:
             self._reporter.save(self._link_problem(), force=True)
 
     def _begin(self) -> None:
-        space = self._services.plan.encoder.space
+        space, name, settings = (
+            self._services.plan.encoder.space,
+            self._services.name,
+            self._settings,
+        )
         with self._outbox.transaction():
+            if (known := self._outbox.get("name")) not in (None, LOCAL_GATEWAY, name):
+                raise BitternError(
+                    f"{settings.data} holds the work of the gateway {known}, not {name}: use "
+                    f"{known}'s --key or --name, or give this one its own --data"
+                )
+            # For `bittern usb export`, which must not hand out what the daemon withholds.
+            self._outbox.set("name", name)
+            self._outbox.set("key", settings.key and os.fsencode(settings.key))
+            self._outbox.set("withhold", settings.withhold_audio)
+            self._outbox.forget_loss(self._outbox.lost(live=True))  # the last run reported it
             self._outbox.retry_rejected()
             if self._outbox.description(space.id) is None:
                 self._outbox.describe(space)
@@ -152,7 +168,9 @@ class _Gateway:
                 fed = not self._feeding and not self._failures
                 if self._uplink:
                     self._uplink.step(now)
-                if fed and self._settings.once and self._is_delivered():
+                if fed and not self._settings.once:
+                    raise BitternError("standard input has ended, and there is no other source")
+                if fed and self._is_delivered():
                     return
             except sqlite3.Error as error:
                 if not failed_with(error, FULL):
@@ -178,6 +196,11 @@ class _Gateway:
     def _is_delivered(self) -> bool:
         if self._uplink is None:
             return True
+        if self._uplink.sender.is_broke:
+            raise BitternError(f"{BROKE}, so the outbox waits")
+        if self._files and self._outbox.lost(live=False):
+            self._spawn(self._files.run)
+            return False
         if not self._uplink.sender.is_idle or self._requests.unfinished_tasks:
             return False
         if not self._signed_off:  # so that the base's last word from us is not a stale one
@@ -186,7 +209,7 @@ class _Gateway:
             self._alarm.ring()
             return False
         if (backlog := self._outbox.backlog()).parcels:
-            cause = "the base rejected them" if backlog.rejected else "today's byte budget is spent"
+            cause = "the base rejected them" if backlog.rejected else BROKE
             raise BitternError(f"{backlog.windows} windows are still in the outbox: {cause}")
         return True
 

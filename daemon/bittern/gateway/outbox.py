@@ -11,7 +11,17 @@ from msgspec.structs import replace
 
 from bittern.database import Database
 from bittern.link.codecs import decode_activity
-from bittern.link.messages import MAX_PARCELS, Clip, Receipt, Windows, pack, unpack, unpack_item
+from bittern.link.messages import (
+    MAX_PARCELS,
+    VERSION,
+    Clip,
+    Receipt,
+    Shipment,
+    Windows,
+    pack,
+    unpack,
+    unpack_item,
+)
 from bittern.records import Recording, Space
 
 ALWAYS_FIRST = 1000.0  # an activity that no window has
@@ -74,6 +84,8 @@ class Outbox(Database):
         urgent = isinstance(item, Space) or item.live
         with self.transaction() as db:
             db.execute("INSERT OR REPLACE INTO descriptions VALUES (?, ?)", (item.id, pack(item)))
+            if urgent:  # a live recording is revised again and again in an outage
+                self._delete(self._unsent_urgent(item.id))
             self._add(pack(item), item.id, Rank.URGENT if urgent else Rank.FILE_DESCRIPTION)
 
     def description(self, item_id: str) -> bytes | None:
@@ -135,13 +147,23 @@ class Outbox(Database):
 
     def is_answered(self, request: str) -> bool:
         """Whether a clip for this request is waiting to be sent."""
-        query = "SELECT 1 FROM tickets WHERE mark IS NULL AND rank = ? AND subject = ?"
-        return bool(self.value(query, Rank.URGENT, request))
+        return bool(self._unsent_urgent(request))
+
+    def _unsent_urgent(self, subject: str) -> list[tuple[int]]:
+        query = "SELECT number FROM tickets WHERE mark IS NULL AND rank = ? AND subject = ?"
+        return self.rows(query, Rank.URGENT, subject)
+
+    def _delete(self, numbers: list[tuple[int]]) -> None:
+        with self.transaction() as db:
+            for table in ("tickets", "parcels"):
+                db.executemany(f"DELETE FROM {table} WHERE number = ?", numbers)
 
     def settle(self, receipt: Receipt) -> None:
         with self.transaction() as db:
             if receipt.rewind:
-                db.execute("UPDATE tickets SET mark = NULL WHERE mark > ?", (receipt.mark,))
+                for table in ("tickets", "evicted"):
+                    db.execute(f"UPDATE {table} SET mark = NULL WHERE mark > ?", (receipt.mark,))
+            self.set("store", receipt.store)
             self.set(
                 "mark", receipt.mark if receipt.rewind else max(receipt.mark, self.get("mark"))
             )
@@ -166,21 +188,43 @@ class Outbox(Database):
             )
         )
 
+    def lost(self, *, live: bool) -> list[str]:
+        """Recordings with windows that are neither here nor at the base."""
+        rows = self.rows(
+            """SELECT recording FROM evicted WHERE mark IS NULL
+            AND (recording IN (SELECT recording FROM files)) != ?""",
+            live,
+        )
+        return [recording for (recording,) in rows]
+
+    def forget_loss(self, recordings: Iterable[str]) -> None:
+        with self.transaction() as db:
+            db.executemany("DELETE FROM evicted WHERE recording = ?", zip(recordings))
+
+    def shipment(
+        self, gateway: str, session: str, number: int, parcels: list[tuple[int, bytes]]
+    ) -> bytes:
+        outbox, mark, store = map(self.get, ("outbox", "mark", "store"))
+        return pack(Shipment(VERSION, gateway, outbox, session, number, mark, parcels, store))
+
     def used_bytes(self) -> int:
         pages = self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")
         return int(pages * self.value("PRAGMA page_size"))
 
     def evict(self, *, unsent_too: bool) -> bool:
         """Drops some of the oldest parcels, those that the base has first. False if none can go."""
-        oldest = "SELECT number, subject FROM tickets WHERE mark {} ORDER BY number LIMIT ?"
+        oldest = "SELECT number FROM tickets WHERE mark {} ORDER BY number LIMIT ?"
         with self.transaction() as db:
             doomed = self.rows(oldest.format("NOT NULL"), EVICTED_AT_ONCE)
             if unsent_too and not doomed:
                 doomed = self.rows(oldest.format("IS NULL"), EVICTED_AT_ONCE)
-                subjects = {(subject,) for _, subject in doomed}
-                db.executemany("UPDATE files SET dropped = 1 WHERE recording = ?", subjects)
-            for table in ("tickets", "parcels"):
-                db.executemany(f"DELETE FROM {table} WHERE number = ?", [(n,) for n, _ in doomed])
+            db.executemany(
+                """INSERT INTO evicted SELECT subject, mark FROM tickets
+                WHERE number = ? AND windows
+                ON CONFLICT DO UPDATE SET mark = max(mark, excluded.mark)""",
+                doomed,
+            )
+            self._delete(doomed)
         return bool(doomed)
 
     def return_free_pages(self) -> None:

@@ -83,6 +83,10 @@ class Reporter:
         problems = list(self._watcher.problems) if self._watcher else []
         if note := self._services.plan.encoder.note:
             problems.append(note)
+        if not self._services.room.ring and (lost := self._services.outbox.lost(live=True)):
+            problems.append(
+                f"the base lacks part of {len(lost)} live recordings that the outbox has evicted"
+            )
         if not self._services.room.enough:
             problems.append("the disk is full: files wait, and live audio is being lost")
         if damaged := sorted(self._services.outbox.path.parent.glob(DAMAGED)):

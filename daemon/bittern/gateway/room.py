@@ -32,7 +32,7 @@ class Room:
         *,
         ring: bool,
     ) -> None:
-        self._ring = ring
+        self.ring = ring
         self._outbox, self._archive, self._settings, self._stop = outbox, archive, settings, stop
         self._reserve = settings.reserve_mb * 1e6
 
@@ -46,7 +46,7 @@ class Room:
     def tidy(self) -> None:
         self._archive.trim()
         while self._outbox.used_bytes() > self._settings.outbox_mb * 1e6:
-            if not self._outbox.evict(unsent_too=self._ring):
+            if not self._outbox.evict(unsent_too=self.ring):
                 break
         while self.free_bytes() <= self._reserve * HEADROOM:
             if not self._archive.drop_oldest():

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bittern.gateway.budget import Budget
 from bittern.gateway.outbox import Outbox, Ticket
-from bittern.link.messages import VERSION, Health, Receipt, Shipment, pack
+from bittern.link.messages import Health, Receipt, pack
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,7 @@ SHIPMENTS_IN_FLIGHT = 8
 ENVELOPE_BYTES, BYTES_PER_PARCEL = 200, 12
 ASK_AGAIN_SECONDS = 2.0
 MOST_TRIES = 3
+BROKE = "today's byte budget is spent"
 
 
 class Sender:
@@ -33,7 +34,7 @@ class Sender:
         self._delivered: deque[tuple[float, int]] = deque()
         self._tries: Counter[int] = Counter()
         self._refusals = 0
-        self.refusal = ""
+        self.refusal, self.is_broke = "", False  # too poor even for a heartbeat
         self.restart(0.0)
 
     def restart(self, now: float) -> None:
@@ -58,18 +59,16 @@ class Sender:
         if now >= self._heartbeat_due:
             self._heartbeat_due = now + self._budget.heartbeat_seconds
             parcels = [(0, pack(self._health()))]
-            if len(parcels[0][1]) + ENVELOPE_BYTES > self._budget.allowance(utc, heartbeat=True):
+            size = len(parcels[0][1]) + ENVELOPE_BYTES
+            self.is_broke = size > self._budget.allowance(utc, heartbeat=True)
+            if self.is_broke:
                 return None
         elif self._welcome and (tickets := self._choose(now, utc)):
             parcels = self._outbox.parcels(tickets)
         else:
             return None
-        outbox, mark, number = (
-            self._outbox.get("outbox"),
-            self._outbox.get("mark"),
-            next(self._numbers),
-        )
-        message = pack(Shipment(VERSION, self._name, outbox, self._session, number, mark, parcels))
+        number = next(self._numbers)
+        message = self._outbox.shipment(self._name, self._session, number, parcels)
         self._budget.spend(len(message), utc)
         self._last_heard = self._last_heard if self._flights else now
         self._flights[number] = tickets

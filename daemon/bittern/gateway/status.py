@@ -35,7 +35,7 @@ def _cards(outbox: Outbox, snapshot: Snapshot | None) -> list[dict[str, Any]]:
     """A card is safe once the base has committed the vectors of every file seen on it."""
     counted = outbox.rows(
         """SELECT card, count(*), count(problem), sum(settings IS NULL),
-        count(*) FILTER (WHERE dropped
+        count(*) FILTER (WHERE recording IN (SELECT recording FROM evicted WHERE mark IS NULL)
             OR recording IN (SELECT subject FROM tickets WHERE mark IS NULL))
         FROM files GROUP BY card"""
     )

@@ -11,7 +11,7 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from bittern.errors import BitternError
-from bittern.gateway.sender import Sender
+from bittern.gateway.sender import BROKE, Sender
 from bittern.link.keys import Credentials, read_credentials
 from bittern.link.messages import ClipRequest, MalformedError, Receipt, unpack
 from bittern.link.sockets import Context, Socket, client, require_key
@@ -77,7 +77,7 @@ class Uplink:
 
     @property
     def problem(self) -> str:
-        return self._problem or self.sender.refusal
+        return BROKE if self.sender.is_broke else self._problem or self.sender.refusal
 
     def pause(self, now: float) -> float:
         """How long the caller may sleep if no socket stirs."""

@@ -2,12 +2,14 @@
 
 import itertools
 import logging
+import os
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from bittern.errors import BitternError
 from bittern.gateway import clips
@@ -19,10 +21,8 @@ from bittern.link import stick
 from bittern.link.messages import (
     MAX_MESSAGE_BYTES,
     MAX_PARCELS,
-    VERSION,
     MalformedError,
     Receipt,
-    Shipment,
     pack,
     unpack,
 )
@@ -41,12 +41,16 @@ class Written:
 def write_stick(settings: Settings, root: Path) -> Written:
     if not outbox_path(settings.data).exists():
         raise BitternError(f"there is no outbox in {settings.data}; check --data")
-    link = link_from(settings)
-    folder, seal = (
-        root / stick.FOLDER / link.name,
-        link.credentials.seal if link.credentials else "",
-    )
     with Outbox(outbox_path(settings.data)) as outbox:
+        key = settings.key or (outbox.get("key") and Path(os.fsdecode(outbox.get("key"))))
+        withhold = settings.withhold_audio or bool(outbox.get("withhold"))
+        named = None if key else outbox.get("name")
+        settings = replace(settings, key=key, name=named, withhold_audio=withhold)
+        link = link_from(settings)
+        folder, seal = (
+            root / stick.FOLDER / link.name,
+            link.credentials.seal if link.credentials else "",
+        )
         name, before = outbox.get("outbox"), outbox.backlog().windows
         _take_receipts(outbox, folder, seal, settings)
         backlog, batch = outbox.backlog(), secrets.token_hex(8)
@@ -58,11 +62,8 @@ def write_stick(settings: Settings, root: Path) -> Written:
                 path.unlink()
         loads = itertools.chain(_descriptions(outbox), map(outbox.parcels, _loads(tickets)))
         for number, parcels in enumerate(loads, 1):
-            shipment = Shipment(
-                VERSION, link.name, name, batch, number, outbox.get("mark"), parcels
-            )
             path = folder / f"{name}-{batch}-{number:06}{stick.SHIPMENT}"
-            stick.write_sealed(path, pack(shipment), seal)
+            stick.write_sealed(path, outbox.shipment(link.name, batch, number, parcels), seal)
     return Written(max(0, before - backlog.windows), backlog.windows, backlog.bytes)
 
 

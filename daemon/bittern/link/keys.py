@@ -2,10 +2,9 @@
 
 import hmac
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-import zmq
 from msgspec import Meta, Struct
 
 from bittern.disk import locked, write_whole
@@ -57,7 +56,7 @@ class Keyring:
                 public, secret = _new_pair()
                 own = {"version": 1, "public_key": public, "secret_key": secret}
                 write_whole(self._own, msgspec.json.encode(own), SECRET)
-        own = msgspec.json.decode(self._own.read_bytes())
+        own = _read(self._own)
         return str(own["public_key"]), str(own["secret_key"])
 
     def seal(self, public_key: str) -> str:
@@ -67,7 +66,7 @@ class Keyring:
         """Who holds each admitted public key. Read afresh, so that revoking needs no restart."""
         if not self.in_use:
             return {}
-        return dict(msgspec.json.decode(self._admitted.read_bytes())["names"])
+        return dict(_read(self._admitted)["names"])
 
     def enrol(self, name: str, out: Path, base: str = "") -> None:
         public, secret = _new_pair()
@@ -99,6 +98,15 @@ class Keyring:
         write_whole(self._admitted, msgspec.json.encode({"version": 1, "names": names}), SECRET)
 
 
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+    except msgspec.MsgspecError as error:
+        raise BitternError(f"{path} is damaged ({error}); restore it from a backup") from error
+
+
 def _new_pair() -> tuple[str, str]:
+    import zmq
+
     public, secret = zmq.curve_keypair()
     return public.decode(), secret.decode()

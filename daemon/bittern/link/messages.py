@@ -112,6 +112,7 @@ class Shipment(Struct, frozen=True):
     number: Count
     mark: Count  # the highest that this outbox has been given
     parcels: Annotated[list[tuple[Count, bytes]], Meta(max_length=MAX_PARCELS)]
+    store: Text = ""  # the store that gave that mark
 
 
 class Receipt(Struct, frozen=True, omit_defaults=True):
@@ -126,6 +127,7 @@ class Receipt(Struct, frozen=True, omit_defaults=True):
     rewind: bool = False  # the base has lost all that it acknowledged after `mark`
     refusal: Text = ""  # why nothing is being stored
     requests: tuple[ClipRequest, ...] = ()
+    store: Text = ""
 
 
 class Publication(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """ZeroMQ sockets set up safely: keys off loopback, bounded messages, no lingering."""
 
 import ipaddress
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -27,6 +28,13 @@ def is_local(endpoint: str) -> bool:
         return host == "localhost"
 
 
+def check_dialable(endpoint: str) -> None:
+    if not is_local(endpoint) and not re.fullmatch(
+        r"tcp://(?!0\.0\.0\.0)[A-Za-z0-9\[][\w.:\]-]*", endpoint, re.ASCII
+    ):
+        raise BitternError(f"nothing can connect to {endpoint}: give the machine's name or address")
+
+
 def _socket(context: Context, kind: int, endpoint: str) -> Socket:
     socket = context.socket(kind)
     socket.linger = 0
@@ -49,6 +57,7 @@ def client(context: Context, kind: int, endpoint: str, credentials: Credentials 
 
 
 def require_key(endpoint: str, credentials: Credentials | None) -> None:
+    check_dialable(endpoint)
     if not is_local(endpoint) and credentials is None:
         raise BitternError(
             f"{endpoint} is not on this machine, so it needs a key: run `bittern enrol NAME` "

@@ -1,3 +1,6 @@
+-- So that a gateway can tell this store from another at the same address.
+CREATE TABLE identity AS SELECT lower(hex(randomblob(8))) AS id;
+
 CREATE TABLE spaces (
     id TEXT PRIMARY KEY,
     description BLOB NOT NULL  -- a packed Space
@@ -15,7 +18,8 @@ CREATE TABLE recordings (
     site TEXT NOT NULL,
     zone TEXT NOT NULL,
     start_utc REAL,
-    end_utc REAL               -- null while a live capture is open
+    end_utc REAL,              -- null while a live capture is open
+    outbox TEXT                -- which numbered the revision
 );
 CREATE INDEX recordings_by_aru ON recordings (aru, start_utc);
 

@@ -24,6 +24,8 @@ from bittern.text import printable
 
 log = logging.getLogger(__name__)
 
+TIDY_SECONDS = 60
+
 
 class _UnsettledError(Exception):
     """The file changed while it was being read."""
@@ -50,18 +52,31 @@ class FileFeed:
         self._ledger = Ledger(services.outbox, services.name, repr(how))
         self._origins = Origins(settings, plan.noise_floor)
         settle = 0 if settings.once else settings.settle
-        self.watcher = Watcher(settings.watch, self._ledger.finished(), settle)
+        self.watcher = Watcher(settings.watch, settle, besides=services.outbox.path.parent)
+        self.watcher.remember(self._ledger.finished())
         self._under_way: dict[str, _Work] = {}
+        self._next_tidy = 0.0
 
     def run(self) -> None:
         stop, once = self._services.stop, self._services.settings.once
         while not stop.is_set():
+            self._services.room.insist(self._tidy)
             if settled := self.watcher.settled(time.monotonic(), scan=once):
                 self._embed(settled)
             elif once:
                 return
             else:
                 stop.wait(self.watcher.next_look() - time.monotonic())
+
+    def _tidy(self) -> None:
+        if not self._services.room.ring and self._ledger.reopen_lost():
+            log.warning(
+                "the base lacks vectors that were evicted here; embedding their files again"
+            )
+            self.watcher.remember(self._ledger.finished())
+        if time.monotonic() >= self._next_tidy:
+            self._next_tidy = time.monotonic() + TIDY_SECONDS
+            self._ledger.forget_deleted()
 
     def _embed(self, settled: list[Sighting]) -> None:
         services = self._services
@@ -95,6 +110,8 @@ class FileFeed:
             return
         except sqlite3.Error:
             raise
+        except FileNotFoundError:  # the next scan will find it, if it was renamed or comes back
+            self.watcher.postpone(sighting, time.monotonic())
         except OSError as error:  # a card that was pulled out may come back
             self._refuse(sighting, f"cannot read it now: {error.strerror or error}", for_good=False)
         except BadAudioError as error:
@@ -151,6 +168,7 @@ class FileFeed:
 
     def _check(self, sighting: Sighting) -> None:
         self._services.room.wait()
+        self.watcher.scan_if_due(time.monotonic())  # or `status` would call a refilled card safe
         if self._services.stop.is_set():
             raise StoppedError
         if signature(Path(sighting.path).stat()) != sighting.signature:

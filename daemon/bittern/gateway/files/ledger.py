@@ -6,7 +6,7 @@ then grows, a new revision takes over from just before the old end.
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -169,6 +169,37 @@ class Ledger:
         with self._outbox.transaction() as db:
             path = os.fsencode(sighting.path)
             db.execute("UPDATE files SET settings = ? WHERE path = ?", (self._settings, path))
+            # Its recording is done with, so its names from before a rename are too.
+            others = self._outbox.rows(
+                """SELECT path FROM files
+                WHERE recording = (SELECT recording FROM files WHERE path = ?)""",
+                path,
+            )
+            self._forget(other for (other,) in others if other != path)
+
+    def forget_deleted(self) -> None:
+        """Files that were set aside and are gone, though what held them is still there."""
+        refused = self._outbox.rows(
+            "SELECT path FROM files WHERE problem NOT NULL AND recording IS NULL"
+        )
+        self._forget(path for (path,) in refused if Path(os.fsdecode(path)).parent.exists())
+
+    def _forget(self, paths: Iterable[bytes]) -> None:
+        if gone := [(path,) for path in paths if not Path(os.fsdecode(path)).exists()]:
+            with self._outbox.transaction() as db:
+                db.executemany("DELETE FROM files WHERE path = ?", gone)
+
+    def reopen_lost(self) -> bool:
+        """Makes files whose evicted windows the base lacks unfinished again. True if any were."""
+        if not self._outbox.lost(live=False):
+            return False
+        with self._outbox.transaction() as db:
+            lost = self._outbox.lost(live=False)
+            again = "UPDATE progress SET since = 0, resume = 0, heard = 0, done = 0"
+            db.executemany(f"{again} WHERE recording = ?", zip(lost))
+            db.executemany("UPDATE files SET settings = NULL WHERE recording = ?", zip(lost))
+            self._outbox.forget_loss(lost)
+        return True
 
     def refuse(self, sighting: Sighting, problem: str, *, for_good: bool) -> None:
         query = "SELECT recording FROM files WHERE path = ?"
@@ -178,17 +209,17 @@ class Ledger:
     def _note(
         self, sighting: Sighting, recording: str | None, settings: str | None, problem: str | None
     ) -> None:
-        path = Path(sighting.path)
+        path, inode = Path(sighting.path), "" if problem else _inode(Path(sighting.path))
         with self._outbox.transaction() as db:
             db.execute(
-                """INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0) ON CONFLICT DO UPDATE
+                """INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE
                 SET (card, signature, inode, recording, settings, problem)
                 = (?2, ?3, ?4, ?5, ?6, ?7)""",
                 (
                     os.fsencode(path),
                     sighting.card,
                     sighting.signature,
-                    "" if problem else _inode(path),
+                    inode,
                     recording,
                     settings,
                     problem,

@@ -31,21 +31,25 @@ class Sighting:
 
 
 class Watcher:
-    def __init__(
-        self, roots: Sequence[Path], finished: Iterable[tuple[str, str]], settle: float
-    ) -> None:
-        self._roots, self._settle = roots, settle
-        self._finished = set(map(hash, finished))  # 100,000 paths would take 20 MB
+    def __init__(self, roots: Sequence[Path], settle: float, besides: Path) -> None:
+        self._roots, self._settle, self._besides = roots, settle, f"{besides}{os.sep}"
+        self._finished: set[int] = set()
         self._waiting: dict[str, Sighting] = {}
         self._next_scan = 0.0
         self.problems: list[str] = []
         self.scanned: float | None = None  # UTC
 
-    def settled(self, now: float, *, scan: bool = False) -> list[Sighting]:
-        if scan or now >= self._next_scan:
+    def remember(self, finished: Iterable[tuple[str, str]]) -> None:
+        self._finished = set(map(hash, finished))  # 100,000 paths would take 20 MB
+
+    def scan_if_due(self, now: float, *, force: bool = False) -> None:
+        if force or now >= self._next_scan:
             began = time.thread_time()
             self._scan(now)
             self._next_scan = now + max(SCAN_SECONDS, (time.thread_time() - began) / SCAN_SHARE)
+
+    def settled(self, now: float, *, scan: bool = False) -> list[Sighting]:
+        self.scan_if_due(now, force=scan)
         due = [sighting for sighting in self._waiting.values() if sighting.due <= now]
         return sorted((s for s in due if self._is_unchanged(s, now)), key=lambda s: s.path)
 
@@ -67,7 +71,7 @@ class Watcher:
         for root in self._roots:
             for path, stat in walk(root, errors.append):
                 seen = signature(stat)
-                if hash((path, seen)) not in self._finished:
+                if hash((path, seen)) not in self._finished and not path.startswith(self._besides):
                     before = self._waiting.get(path)
                     inside = Path(path).relative_to(root).parts
                     card = printable(root / inside[0] if inside[1:] else root)

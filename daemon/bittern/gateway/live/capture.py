@@ -68,6 +68,7 @@ class Capture:
         self.stop, self._ended = threading.Event(), False
         self._tape: Tape | None = None
         self._accounted = uptime()  # audio or gaps cover all time up to here
+        self._audio_until = -math.inf
         self._meter, self._problem = Meter(), "starting"
 
     def has_ended(self) -> bool:
@@ -77,7 +78,9 @@ class Capture:
         behind = round(sum(tape.behind for tape in list(self.tapes)))
         name, meter, tape = self.source.aru, self._meter, self._tape
         if self._ended:
-            return SourceHealth(name, "ended", behind_seconds=behind)
+            expected = self._settings.once or self.stop.is_set()
+            problem = "" if expected else "nothing is writing to the pipe"
+            return SourceHealth(name, "ended", problem, behind_seconds=behind)
         if tape and tape.reason == GapReason.SCHEDULE:
             return SourceHealth(name, "scheduled off", behind_seconds=behind)
         if self._problem:
@@ -133,7 +136,10 @@ class Capture:
 
     def _record(self, pipe: Pipe, samples: Samples) -> None:
         """One unbroken recording. It returns if samples prove to have been lost on the way."""
-        clock = SampleClock(pipe.rate, self._accounted, len(samples), uptime())
+        # A stream may open with a burst of audio from before we connected.
+        paced = self.source.kind != "stdin"
+        earliest = self._audio_until if paced else self._accounted
+        clock = SampleClock(pipe.rate, earliest, len(samples), uptime(), paced=paced)
         self._extend_gap(clock.at(0))
         tape = self._new_tape(pipe.rate, pipe.channels, clock.at(0))
         self._meter, self._problem = Meter(), ""
@@ -141,7 +147,8 @@ class Capture:
         while True:
             tape.append(samples)
             unbroken = clock.observe(tape.end, uptime())
-            tape.marks, self._accounted = clock.marks, clock.at(tape.end)
+            tape.marks = clock.marks
+            self._accounted = self._audio_until = clock.at(tape.end)
             self._meter.add(samples, pipe.rate)
             if not unbroken:
                 return self._begin_gap(GapReason.SOURCE_DOWN)
@@ -151,7 +158,7 @@ class Capture:
                 return self._begin_gap(GapReason.SCHEDULE)
             self._keep_to_schedule()
             # Audio that runs ahead of the clock is coming from a file, and that can wait.
-            while self._accounted > uptime() + 1 and tape.behind > AHEAD_SECONDS:
+            while not paced and self._accounted > uptime() + 1 and tape.behind > AHEAD_SECONDS:
                 if self.stop.wait(0.01):
                     break
             samples = pipe.read()

@@ -9,13 +9,15 @@ import math
 import sys
 import time
 import uuid
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
 SETTLING_SECONDS, PERIOD_SECONDS = 3.0, 10.0
 TOLERANCE = 0.1
 SLIP_SECONDS = 1.0  # more than drift can explain, so samples have been lost
-MOST_MARKS = 4000
+LATE_PERIODS = 30
+MOST_MARKS = 100  # all are sent again with each new one
 STEP_SECONDS = 0.25
 TIME_ERROR = 5  # adjtimex's answer for a clock that nothing disciplines
 
@@ -51,10 +53,14 @@ def _is_synchronised() -> bool:
 class SampleClock:
     """Marks of (frame, uptime). Audio only ever arrives late, so the earliest arrival is truest."""
 
-    def __init__(self, rate: int, not_before: float, frames: int, now: float) -> None:
-        self._rate, self._not_before, self._began = rate, not_before, now
+    def __init__(
+        self, rate: int, not_before: float, frames: int, now: float, *, paced: bool = True
+    ) -> None:
+        """A pipe is not `paced`: it may deliver a whole file at once, which keeps to its count."""
+        self._rate, self._not_before, self._began, self._paced = rate, not_before, now, paced
         self.marks: tuple[tuple[int, float], ...] = ((0, max(not_before, now - frames / rate)),)
-        self._period_ends, self._best, self._slips = now + PERIOD_SECONDS, (math.inf, 0), 0
+        self._period_ends, self._best = now + PERIOD_SECONDS, (math.inf, 0)
+        self._periods: deque[tuple[float, int]] = deque(maxlen=LATE_PERIODS)  # each one's best
 
     def at(self, frame: int) -> float:
         last_frame, last_time = self.marks[-1]
@@ -67,14 +73,23 @@ class SampleClock:
             self.marks = ((0, max(self._not_before, now - frames / self._rate)),)
             return True
         self._best = min(self._best, (lateness, frames))
-        if now >= self._period_ends:
-            (lateness, frame), self._best = self._best, (math.inf, 0)
-            self._period_ends = now + PERIOD_SECONDS
-            self._slips = self._slips + 1 if lateness > SLIP_SECONDS else 0
-            # Audio that comes much faster than real time, from a pipe, keeps to its count.
-            if TOLERANCE < abs(lateness) <= SLIP_SECONDS and frame > self.marks[-1][0] + self._rate:
-                self._mark(frame, self.at(frame) + lateness)
-        return self._slips < 2 and len(self.marks) < MOST_MARKS
+        if now < self._period_ends:
+            return True
+        self._periods.append(self._best)
+        self._period_ends, self._best = now + PERIOD_SECONDS, (math.inf, 0)
+        if len(self._periods) > 1 and min(self._periods[-1], self._periods[-2])[0] > SLIP_SECONDS:
+            return False
+        # Early audio proves the clock wrong. Late audio may be a slow link, so it must persist.
+        lateness, frame = min(self._periods)
+        is_early = lateness < -TOLERANCE and (self._paced or lateness > -SLIP_SECONDS)
+        is_late = lateness > TOLERANCE and len(self._periods) == LATE_PERIODS
+        if is_early or is_late:
+            frame = frames if is_early else frame
+            stretch = (frame - self.marks[-1][0]) / self._rate
+            if stretch > 0:  # never so much at once that time would run backwards
+                self._mark(frame, self.at(frame) + max(lateness, -stretch / 2))
+            self._periods.clear()
+        return len(self.marks) < MOST_MARKS
 
     def _mark(self, frame: int, when: float) -> None:
         marks = self.marks

@@ -14,7 +14,7 @@ from bittern.errors import BadAudioError
 from bittern.gateway.live.stamps import Stamps
 from bittern.gateway.live.tape import Tape
 from bittern.gateway.packer import Packer, Services
-from bittern.pipeline import Batch, Track, embed_batches
+from bittern.pipeline import Batch, Track, covered, embed_batches
 from bittern.records import GapReason
 
 log = logging.getLogger(__name__)
@@ -89,11 +89,6 @@ class LiveFeed:
         return not lanes
 
 
-def covered(resume: int, hop: int, window: int) -> int:
-    """Past a gap, `resume` is on the grid; past a window, it is one after that window's start."""
-    return resume - 1 + window if resume % hop else resume
-
-
 def _in_space(services: Services, tape: Tape, frame: int) -> int:
     return frame * services.plan.encoder.space.rate // tape.recording.rate
 
@@ -107,6 +102,7 @@ class _Lane:
         self._floor: NoiseFloor = services.plan.noise_floor()
         resume = self.packer.progress.resume
         self._covered = covered(resume, services.plan.hop, services.plan.encoder.space.window)
+        self._skipped: GapReason | None = None  # until the next window
         self._restart(resume)
 
     def advance(self, overloaded: bool) -> None:
@@ -124,8 +120,10 @@ class _Lane:
             else:
                 self._embed(self.track.push(samples * np.float32(1 / 32768)))
                 self._embed(self.track.flush())
-        elif closed:  # a skip may have gone past the end, and then this gives no window
+        elif closed:
             self._embed(self.track.finish())
+            if self._skipped:  # too little was left after it for a window
+                self._skip_to(end, self._skipped)
         if self.packer.is_due():
             self.packer.commit()
 
@@ -133,6 +131,8 @@ class _Lane:
         plan, pool = self._services.plan, self._services.pool
         for _, batch in embed_batches(plan, pool, ((None, each) for each in batches), urgent=True):
             self.packer.add(batch)
+            if batch.starts or batch.gaps:
+                self._skipped = None
             if batch.starts:
                 self._covered = batch.starts[-1] + plan.encoder.space.window
 
@@ -143,7 +143,7 @@ class _Lane:
         resume = here + context_samples(space.preprocessing, space.rate)[0] + space.rate // 10
         resume = -(-resume // hop) * hop
         self.packer.add_gap(self._covered, resume, reason)
-        self._covered = max(self._covered, resume)
+        self._covered, self._skipped = max(self._covered, resume), reason
         self._restart(resume)
 
     def _restart(self, resume: int) -> None:

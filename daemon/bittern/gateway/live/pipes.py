@@ -141,5 +141,7 @@ def last_words(complaints: bytes, source: Source) -> str:
     parts = urlsplit(source.target)
     text = text.replace(source.target, "the stream")
     for secret in filter(None, (parts.password, parts.query, parts.path.strip("/"))):
-        text = text.replace(secret, "...").replace(unquote(secret), "...")
+        text = re.sub(
+            rf"(?<!\w)({re.escape(secret)}|{re.escape(unquote(secret))})(?!\w)", "...", text
+        )
     return re.sub(r"\w+://\S*@\S*", "the stream", text)[:500]

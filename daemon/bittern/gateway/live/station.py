@@ -6,12 +6,13 @@ from collections.abc import Callable
 from bittern.gateway.live.archive import Archive, Samples
 from bittern.gateway.live.capture import Capture
 from bittern.gateway.live.clock import WallClock
-from bittern.gateway.live.feed import LiveFeed, covered
+from bittern.gateway.live.feed import LiveFeed
 from bittern.gateway.live.sources import live_sources
 from bittern.gateway.live.stamps import Stamps
 from bittern.gateway.live.tape import Tape
 from bittern.gateway.packer import Services
 from bittern.link.messages import SourceHealth, unpack
+from bittern.pipeline import covered
 from bittern.records import Recording, Space
 
 

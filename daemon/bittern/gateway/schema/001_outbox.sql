@@ -1,5 +1,5 @@
 CREATE TABLE state (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-INSERT INTO state VALUES ('outbox', lower(hex(randomblob(8)))), ('mark', 0);
+INSERT INTO state VALUES ('outbox', lower(hex(randomblob(8)))), ('mark', 0), ('store', '');
 
 -- Packed items, written once. What changes is on the ticket, which is small, to spare the card.
 CREATE TABLE parcels (number INTEGER PRIMARY KEY AUTOINCREMENT, packed BLOB NOT NULL);
@@ -17,6 +17,11 @@ CREATE TABLE tickets (
 CREATE INDEX tickets_by_rank ON tickets (rank, number) WHERE mark IS NULL;
 CREATE INDEX tickets_by_activity ON tickets (activity, number) WHERE mark IS NULL;
 CREATE INDEX tickets_sent ON tickets (number) WHERE mark NOT NULL;
+
+-- For each recording, the highest mark among its evicted windows. Null if some are lost: a full
+-- ring dropped them unsent, or the base has since been restored to before that mark.
+CREATE TABLE evicted (recording TEXT PRIMARY KEY, mark INTEGER) WITHOUT ROWID;
+CREATE INDEX evicted_lost ON evicted (recording) WHERE mark IS NULL;
 
 -- The latest Space or Recording with each id, for a base that has lost it.
 CREATE TABLE descriptions (id TEXT PRIMARY KEY, packed BLOB NOT NULL) WITHOUT ROWID;
@@ -42,8 +47,7 @@ CREATE TABLE files (
     inode TEXT NOT NULL,     -- with its size and modification time; a rename keeps them
     recording TEXT,
     settings TEXT,           -- those that it was finished under; null until then
-    problem TEXT,
-    dropped INTEGER NOT NULL DEFAULT 0  -- a full ring evicted vectors that no base had
+    problem TEXT
 ) WITHOUT ROWID;
 CREATE INDEX files_by_recording ON files (recording);
 CREATE INDEX files_by_inode ON files (inode);
