@@ -10,6 +10,9 @@ INHERITED = "BITTERN_THREADS"  # so that a child does not take 75% of its parent
 LIBRARY_THREADS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
+_with_spare: set[int] = set()  # the cores before `confine`, if it left half of one under the cap
+
+
 def usable_cores(root: Path = Path("/")) -> float:
     """The cores that affinity and cgroup quotas leave this process."""
     if not hasattr(os, "sched_getaffinity"):
@@ -47,8 +50,16 @@ def confine(threads: int | None = None) -> int:
     os.environ[INHERITED] = os.environ["NUMBA_NUM_THREADS"] = str(threads)
     os.environ.update(dict.fromkeys(LIBRARY_THREADS, "1"))
     if hasattr(os, "sched_setaffinity"):
+        if SHARE * usable_cores() - threads >= 0.5:
+            _with_spare.update(os.sched_getaffinity(0))
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0), key=_preference())[:threads])
     return threads
+
+
+def allow_spare_core(pid: int) -> None:
+    """For a capture process, which is light and must not queue behind inference."""
+    if _with_spare:
+        os.sched_setaffinity(pid, _with_spare)
 
 
 def _preference() -> Callable[[int], tuple[int, bool]]:

@@ -43,7 +43,7 @@ class Archive:
         try:
             # Not synced, as capture cannot wait for a slow card. `read` survives a torn piece.
             soundfile.write(
-                encoded := io.BytesIO(), samples, rate, format="FLAC", compression_level=0.25
+                encoded := io.BytesIO(), samples, rate, format="FLAC", compression_level=0
             )
             path.write_bytes(encoded.getbuffer())
         except OSError as error:

@@ -23,7 +23,7 @@ from bittern.settings import Settings
 log = logging.getLogger(__name__)
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
-METER_SECONDS = 5
+METER_SECONDS, METER_STEP = 5, 7  # a level needs only some of the samples
 CLIPPED_SHARE = 0.005
 REOPEN_FLAT_SECONDS = 600  # a wedged card may come back when it is opened again
 GAP_RATE = 1000
@@ -43,7 +43,9 @@ class Meter:
         self._blocks.append(samples)
         self._frames += len(samples)
         if self._frames >= METER_SECONDS * rate:
-            channels = np.concatenate(self._blocks).T.astype(np.float32, order="C") / 32768
+            channels = (
+                np.concatenate(self._blocks)[::METER_STEP].T.astype(np.float32, order="C") / 32768
+            )
             self._blocks, self._frames = [], 0
             self.level_db = round(20 * math.log10(max(channels.std(axis=1).max(), 1e-6)), 1)
             self.clipping = bool((np.abs(channels) > 0.999).mean(axis=1).max() > CLIPPED_SHARE)
@@ -53,8 +55,14 @@ class Meter:
 
 class Capture:
     def __init__(
-        self, source: Source, settings: Settings, archive: Archive, has_room: Callable[[], bool]
+        self,
+        source: Source,
+        settings: Settings,
+        archive: Archive,
+        has_room: Callable[[], bool],
+        stagger: float,
     ) -> None:
+        self._stagger = stagger
         self.source, self._settings, self._archive, self._has_room = (
             source,
             settings,
@@ -187,7 +195,7 @@ class Capture:
             latitude=self._settings.latitude,
             longitude=self._settings.longitude,
         )
-        tape = Tape(recording, self._archive, self._has_room, reason)
+        tape = Tape(recording, self._archive, self._has_room, reason, self._stagger)
         tape.marks = ((0, start),)
         self._replace_tape(tape)
         return tape

@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
+from bittern.cores import allow_spare_core
 from bittern.errors import BitternError
 from bittern.gateway.live import au
 from bittern.gateway.live.archive import Samples
@@ -98,6 +99,7 @@ def opened(source: Source, stop: threading.Event) -> Iterator[Pipe]:
         assert child.stdin and child.stdout and child.stderr
         pipe = Pipe(child.stdout.fileno(), child.stderr.fileno(), STALL_SECONDS[source.kind], stop)
         try:
+            allow_spare_core(child.pid)
             with suppress(AttributeError, OSError):  # Linux only: seconds of slack for the reader
                 fcntl.fcntl(child.stdout, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
             with suppress(BrokenPipeError), child.stdin:

@@ -20,9 +20,12 @@ class LiveSources:
     def __init__(self, services: Services, archive: Archive) -> None:
         self._services, self._archive = services, archive
         self._stamps = Stamps(services.outbox, WallClock.read())
+        sources = live_sources(services.settings)
         self._captures = [
-            Capture(source, services.settings, archive, lambda: services.room.enough)
-            for source in live_sources(services.settings)
+            Capture(
+                source, services.settings, archive, lambda: services.room.enough, n / len(sources)
+            )
+            for n, source in enumerate(sources)
         ]
         self._left_over = deque(map(self._reopen, self._stamps.unfinished()))
 

@@ -25,6 +25,7 @@ class Tape:
         archive: Archive,
         has_room: Callable[[], bool],
         reason: GapReason | None = None,
+        stagger: float = 0.0,
     ) -> None:
         self.recording, self.reason = recording, reason
         self.marks: tuple[tuple[int, float], ...] = ()  # (frame, uptime); none after a restart
@@ -36,6 +37,8 @@ class Tape:
         self._piece = min(
             PIECE_SECONDS * recording.rate, PIECE_SAMPLES // max(1, recording.channels)
         )
+        # Sources that start together must not all stop to encode a piece in the same second.
+        self._piece_ends = self._piece * (1 - stagger)
         self.need_from(0)
 
     def need_from(self, frame: int | None) -> None:
@@ -63,7 +66,8 @@ class Tape:
             self.end += len(samples)
         if self.end >= self._awaited:
             self._changed.set()
-        if self.end - self._newer[0][0] >= self._piece:
+        if self.end >= self._piece_ends:
+            self._piece_ends = self.end + self._piece
             # With no archive wanted, audio touches the disk only if it would be lost unread.
             if self._archive.limit:
                 self._save(self._newer)
