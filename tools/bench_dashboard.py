@@ -27,7 +27,8 @@ from bittern.base.search.queries import event_query, window_query
 from bittern.base.search.vectors import unit, windows_after
 from bittern.base.store import Selection, Store
 from tests.web.stations import eventually, free_port, get, running
-from tools.peers import ask_peer, bittern
+from tools.check_exports import ask_peer
+from tools.harness import bittern
 from tools.planted import FIRST_UTC, Field
 
 INTAKE = 200  # windows a second, as from 500 recorders

@@ -9,7 +9,6 @@ hour-long file. Each peer is installed in an environment of its own.
 import argparse
 import os
 import queue
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -37,15 +36,9 @@ CLIPS = 140
 
 
 def peer_python(peer):
-    if peer not in ENVIRONMENTS:
-        return sys.executable
-    folder = standins.CACHE / "peers" / peer
-    if not (folder / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        for packages in ENVIRONMENTS[peer]:
-            subprocess.run([folder / "bin/pip", "install", "--quiet", *packages], check=True)
-        (folder / "ready").touch()
-    return folder / "bin/python"
+    return (
+        harness.python_with(peer, *ENVIRONMENTS[peer]) if peer in ENVIRONMENTS else sys.executable
+    )
 
 
 def write_inputs(root, clips, long, minutes):
@@ -80,7 +73,7 @@ def main(args, root):
             command = [*harness.BITTERN, "embed", folders[audio], "--out", out, *options]
         else:
             model = standins.headless_perch_file() if who == "headless" else model
-            script = Path(__file__).with_name("peer.py")
+            script = Path(__file__).with_name("peers_side.py")
             command = [
                 peer_python(who),
                 "-P",

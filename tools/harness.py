@@ -16,9 +16,11 @@ from bittern.audio.generated import soundscape
 from bittern.audio.resample import resample
 from bittern.base.store import Store, store_path
 from bittern.cores import LIBRARY_THREADS
+from bittern.disk import locked
 from bittern.encoders.gate import cosines
 from bittern.encoders.trials import cpu_description
 from bittern.rows import Rows
+from tools.standins import CACHE
 
 BITTERN = [sys.executable, "-m", "bittern"]
 LEAST_COSINE = 0.9995  # after the wire
@@ -162,3 +164,16 @@ def cpu_name():
 def markdown(header, rows):
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def python_with(name, *installs):
+    """The interpreter of an environment for a peer, whose pins would clash with ours."""
+    folder = CACHE / "peers" / name
+    with locked(folder.with_suffix(".lock")):
+        if not (folder / "ready").exists():
+            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+            for packages in installs:
+                pip = folder / "bin/pip", "install", "--quiet", "--no-warn-conflicts"
+                subprocess.run([*pip, *packages], check=True)
+            (folder / "ready").touch()
+    return folder / "bin/python"

@@ -4,7 +4,7 @@ import fcntl
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -72,11 +72,6 @@ class Database:
         """For what cannot run inside a transaction, such as a checkpoint."""
         with self._turn, self._sole_writer():
             self._db.executescript(sql)
-
-    def copy_to(self, path: Path) -> None:
-        """A consistent copy, while others go on writing."""
-        with self._turn, closing(sqlite3.connect(path)) as copy:
-            self._db.backup(copy)
 
     def _bracket(self, begin: str, commit: str, rollback: str) -> Iterator[sqlite3.Connection]:
         self._db.execute(begin)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from msgspec.structs import replace
 
+from bittern.base.backup import back_up
 from bittern.base.intake import take_in
 from bittern.base.store import Store
 from bittern.gateway.budget import DAY, Budget
@@ -111,9 +112,8 @@ def test_a_base_restored_from_a_backup_is_sent_what_it_lacks(tmp_path, backed_up
     link = Link(tmp_path)
     link.add(range(10))
     link.drain()
-    (tmp_path / "restored/base").mkdir(parents=True)
     if backed_up:
-        link.store.copy_to(tmp_path / "restored/base/store.sqlite")
+        back_up(tmp_path, tmp_path / "restored")
     link.outbox.evict(unsent_too=False)  # the descriptions go too, so they must be asked for
     link.add(range(10, 20))
     link.drain()

@@ -110,6 +110,8 @@ class Receiver:
 
     def _take_in(self, address: bytes, shipment: Shipment, refusal: str) -> Outcome:
         outcome = take_in(self._store, shipment, time.time(), refusal)
+        if not shipment.parcels:  # `doctor`, beside the gateway's own connection
+            return outcome
         peer = self._peers.setdefault(shipment.gateway, _Peer(address, deque(maxlen=8), set()))
         if peer.address != address:
             peer.address, peer.asked = address, set()

@@ -34,6 +34,8 @@ COMMANDS = {
     "bakeoff": "compare encoders on your own annotations",
     "models": "list, prepare or bundle encoders",
     "status": "show how a gateway or a base is doing",
+    "doctor": "check a gateway before walking away",
+    "backup": "copy a base, while it runs",
     "effort": "show how much of each hour was analysed, and why not the rest",
     "enrol": "give a gateway its key, or revoke it",
     "deployments": "say where each recorder was, and when",

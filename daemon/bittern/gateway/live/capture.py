@@ -8,10 +8,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-import numpy as np
-
 from bittern.gateway.live.archive import Archive, Samples
 from bittern.gateway.live.clock import SampleClock, uptime
+from bittern.gateway.live.meter import Meter
 from bittern.gateway.live.pipes import Pipe, SourceError, opened
 from bittern.gateway.live.schedule import Schedule
 from bittern.gateway.live.sources import Source
@@ -23,34 +22,9 @@ from bittern.settings import Settings
 log = logging.getLogger(__name__)
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
-METER_SECONDS, METER_STEP = 5, 7  # a level needs only some of the samples
-CLIPPED_SHARE = 0.005
 REOPEN_FLAT_SECONDS = 600  # a wedged card may come back when it is opened again
 GAP_RATE = 1000
 AHEAD_SECONDS = 30
-
-
-class Meter:
-    """The level of the last few seconds, and whether they were flat or clipped."""
-
-    def __init__(self) -> None:
-        self.level_db: float | None = None
-        self.clipping, self.flat_seconds = False, 0
-        self._blocks: list[Samples] = []
-        self._frames = 0
-
-    def add(self, samples: Samples, rate: int) -> None:
-        self._blocks.append(samples)
-        self._frames += len(samples)
-        if self._frames >= METER_SECONDS * rate:
-            channels = (
-                np.concatenate(self._blocks)[::METER_STEP].T.astype(np.float32, order="C") / 32768
-            )
-            self._blocks, self._frames = [], 0
-            self.level_db = round(20 * math.log10(max(channels.std(axis=1).max(), 1e-6)), 1)
-            self.clipping = bool((np.abs(channels) > 0.999).mean(axis=1).max() > CLIPPED_SHARE)
-            is_flat = np.ptp(channels, axis=1).max() <= 2 / 32768
-            self.flat_seconds = self.flat_seconds + METER_SECONDS if is_flat else 0
 
 
 class Capture:
@@ -84,7 +58,7 @@ class Capture:
 
     def health(self) -> SourceHealth:
         behind = round(sum(tape.behind for tape in list(self.tapes)))
-        name, meter, tape = self.source.aru, self._meter, self._tape
+        name, tape = self.source.aru, self._tape
         if self._ended:
             expected = self._settings.once or self.stop.is_set()
             problem = "" if expected else "nothing is writing to the pipe"
@@ -93,11 +67,7 @@ class Capture:
             return SourceHealth(name, "scheduled off", behind_seconds=behind)
         if self._problem:
             return SourceHealth(name, "down", self._problem, behind_seconds=behind)
-        if meter.flat_seconds:
-            return SourceHealth(name, "flat", "the signal never changes", meter.level_db, behind)
-        if meter.clipping:
-            return SourceHealth(name, "clipping", "the gain is too high", meter.level_db, behind)
-        return SourceHealth(name, "up", "", meter.level_db, behind)
+        return self._meter.health(name, behind)
 
     def run(self) -> None:
         pause = FIRST_PAUSE

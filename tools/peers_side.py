@@ -1,6 +1,6 @@
 """One peer set-up embedding a folder, on one thread. It runs in that peer's own environment.
 
-python tools/peer.py PEER MODEL AUDIO_DIR HOP BATCH OUT.npz
+python tools/peers_side.py PEER MODEL AUDIO_DIR HOP BATCH OUT.npz
 """
 
 import importlib.util

@@ -1,4 +1,4 @@
-"""Opens exports in the real perch-hoplite and crowsetta: python -m tools.peers
+"""Opens exports in the real perch-hoplite and crowsetta: python -m tools.check_exports
 
 They are installed in a venv of their own under .cache/, since their pins clash with Bittern's.
 """
@@ -19,8 +19,8 @@ from bittern.analysis.companion.results import Results
 from bittern.base.labels import add_labels
 from bittern.base.search.queries import Query, search
 from bittern.base.store import Selection, Store
-from bittern.disk import locked
 from tools.filling import add_files
+from tools.harness import bittern, python_with
 from tools.standins import CACHE, model_file
 
 HOPLITE = "perch-hoplite==1.0.2"
@@ -35,27 +35,13 @@ FLOAT16_ROUNDING = 2**-11  # hoplite keeps its vectors in float16
 
 
 def ask_peer(question, *values):
-    """The answer of one of the functions in tools/peer_side.py."""
-    venv = CACHE / "peers"
-    with locked(CACHE / "peers.lock"):
-        if not (venv / "installed").exists():
-            subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-            for words in ["--no-deps", HOPLITE], OTHERS:
-                subprocess.run(
-                    [venv / "bin" / "pip", "install", "--quiet", "--no-warn-conflicts", *words],
-                    check=True,
-                )
-            (venv / "installed").touch()
-    command = [venv / "bin" / "python", "-P", Path(__file__).with_name("peer_side.py"), question]
+    """The answer of one of the functions in tools/hoplite_side.py."""
+    python = python_with("exports", ["--no-deps", HOPLITE], OTHERS)
+    command = [python, "-P", Path(__file__).with_name("hoplite_side.py"), question]
     asked = json.dumps(values, default=str).encode()
     return json.loads(
         subprocess.run(command, input=asked, stdout=subprocess.PIPE, check=True).stdout
     )
-
-
-def bittern(*words):
-    command = [sys.executable, "-m", "bittern", *map(str, words)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
 def fill(store, results):

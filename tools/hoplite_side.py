@@ -1,4 +1,4 @@
-"""What tools/peers.py asks of perch-hoplite and crowsetta. It runs in their venv."""
+"""What tools/check_exports.py asks of perch-hoplite and crowsetta. It runs in their venv."""
 
 import json
 import sys
