@@ -87,6 +87,7 @@ def test_a_card_and_a_stream_that_die_leave_gaps_of_the_right_length_and_resume(
 
 def test_a_stream_that_connects_and_sends_nothing_is_down(field):
     program("mediamtx")
+    program("ffmpeg")
     with RtspServer() as server:
         server.restore()
         with gateway(field, "--stream", server.url) as daemon:
