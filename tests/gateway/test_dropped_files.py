@@ -9,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bittern.audio.files import AudioFile
-from bittern.base.store import Store
+from bittern.base.effort import effort
+from bittern.base.store import Selection, Store
 from bittern.gateway.files.content import Change, read_content
 from bittern.gateway.files.watcher import Watcher
+from tests.audio.recorder_files import marker, moth_info, noise, save, wav
 from tests.rigs import shared
 from tools.harness import daemon, sound, stored_count, wait_until, write_recording
 
@@ -156,6 +158,17 @@ def test_bad_files_are_set_aside_and_the_rest_go_on(field):
     assert "empty" in reasons["20220104_183000.WAV"]
     assert "Kaleidoscope" in reasons["test-wac-1.wac"]
     field.assert_as_embedded(shared("recorders"))
+
+
+def test_what_a_triggered_recorder_slept_through_is_a_gap(field):
+    stored = np.vstack([noise(12), marker(100 * 16000 // 256), noise(2560, seed=1), marker(1250)])
+    save(field.cards, "20260501_040000T.WAV", wav(stored, before=moth_info("")))
+    field.run()
+    field.assert_as_embedded()
+    assert field.stored()[0].offset.tolist() == [0, 97.5, 100]
+    with Store(field.base_data) as store:
+        (hour,) = effort(store, Selection(store.space()))
+    assert hour.seconds == pytest.approx({"analysed": 12.5, "quiet": 107.66, "no audio": 3479.84})
 
 
 def test_awkward_names_and_formats(field):

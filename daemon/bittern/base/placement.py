@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from bittern.link.messages import pack
-from bittern.records import LOCAL_GATEWAY, Recording, TimeSource
+from bittern.records import LAST_UTC, LOCAL_GATEWAY, Recording, TimeSource
 from bittern.timeline import utc_at
 from bittern.zones import parse_zone
 
@@ -64,7 +64,9 @@ def _corrected(recording: Recording, deployment: Deployment) -> Recording:
         start = written.replace(tzinfo=parse_zone(deployment.zone)).timestamp()
         shift += start - recording.anchors[0][1]
         source = TimeSource.NAME if source == TimeSource.ASSUMED_ZONE else source
-    anchors = tuple((frame, utc + shift) for frame, utc in recording.anchors)
+    anchors = tuple(
+        (frame, min(max(utc + shift, -LAST_UTC), LAST_UTC)) for frame, utc in recording.anchors
+    )
     recording = replace(recording, anchors=anchors, time_source=source)
     if deployment.latitude is None:
         return recording
