@@ -68,7 +68,8 @@ def idle(root):
 def watch(root, count=100_000):
     first = harness.write_recording(root / "one.wav", 0.02)
     for number in range(count):
-        path = root / "cards" / f"{number // 1000}" / f"A_20260501_000000_{number}.wav"
+        stamp = time.strftime("%Y%m%d_%H%M%S", time.gmtime(1.7e9 + 600 * number))
+        path = root / "cards" / stamp[:6] / f"A_{stamp}.wav"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(first.read_bytes())
     options = "--watch", root / "cards", "--data", root, "--encoder", "logmel"

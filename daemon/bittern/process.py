@@ -16,6 +16,7 @@ from bittern.disk import locked
 from bittern.errors import BitternError
 
 PR_SET_PDEATHSIG = 1
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 RUNNING = "running.lock"
 
 
@@ -41,6 +42,13 @@ def die_with_parent() -> None:
     """So that a child does not work on for a daemon that was killed."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def reuse_memory() -> None:
+    """Or glibc gives each window's arrays back to the kernel, and faults them in for the next."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 16 << 20)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 32 << 20)
 
 
 @contextmanager

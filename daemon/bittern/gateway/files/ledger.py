@@ -171,11 +171,12 @@ class Ledger:
             db.execute("UPDATE files SET settings = ? WHERE path = ?", (self._settings, path))
             # Its recording is done with, so its names from before a rename are too.
             others = self._outbox.rows(
-                """SELECT path FROM files
-                WHERE recording = (SELECT recording FROM files WHERE path = ?)""",
+                """SELECT old.path FROM files AS new JOIN files AS old USING (recording)
+                WHERE new.path = ? AND old.path != new.path
+                AND (old.inode = new.inode OR old.settings IS NULL)""",
                 path,
             )
-            self._forget(other for (other,) in others if other != path)
+            self._forget(other for (other,) in others)
 
     def forget_deleted(self) -> None:
         """Files that were set aside and are gone, though what held them is still there."""
