@@ -18,7 +18,9 @@ import numpy as np
 import psutil
 
 import bittern
+from bittern.gateway.files.watcher import signature
 from bittern.gateway.live import au
+from bittern.gateway.outbox import Outbox, outbox_path
 from tools import harness, standins
 
 RATE, BLOCK = 48_000, 960
@@ -66,18 +68,22 @@ def idle(root):
 
 
 def watch(root, count=100_000):
-    first = harness.write_recording(root / "one.wav", 0.02)
-    for number in range(count):
-        stamp = time.strftime("%Y%m%d_%H%M%S", time.gmtime(1.7e9 + 600 * number))
-        path = root / "cards" / stamp[:6] / f"A_{stamp}.wav"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(first.read_bytes())
+    first = harness.write_recording(root / "cards/one.wav", 0.02)
     options = "--watch", root / "cards", "--data", root, "--encoder", "logmel"
-    spent, _ = harness.measured([*harness.BITTERN, "gateway", *options, "--once"])
+    harness.bittern("gateway", *options, "--once")
+    # The rest are entered as finished, like the first, since embedding them would take minutes.
+    with Outbox(outbox_path(root)) as outbox, outbox.transaction() as db:
+        like_first = outbox.row("SELECT recording, settings FROM files")
+        for number in range(count - 1):
+            path = root / "cards" / f"card{number // 1000}" / f"S4A03895_{number:015}.wav"
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(first.read_bytes())
+            row = bytes(path), str(path.parent), signature(path.stat()), *like_first
+            db.execute("INSERT INTO files VALUES (?, ?, ?, '', ?, ?, NULL)", row)
     with harness.daemon("gateway", *options).said("ready") as gateway:
         time.sleep(5)
-        share = share_of_a_core(gateway, 200)
-    print(f"{count} finished files: {share:.2%} of a core to watch, {spent:.0f} CPU s to take in")
+        print(f"{count} finished files: {share_of_a_core(gateway, 300):.2%} of a core to watch")
+        assert "embedded" not in gateway.log
 
 
 def cap(root):

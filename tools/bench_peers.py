@@ -30,7 +30,7 @@ ENVIRONMENTS = {
 }
 # Each encoder's peers. The first runs the untouched model, and is the reference for fidelity.
 PEERS = {"perch": ["hoplite", "headless"], "aves": ["esp_aves"], "birdnet": ["birdnetlib"]}
-HOPS = {"perch": 2.5, "aves": 2.0, "birdnet": 1.5}  # AVES at its own 0.5 s would take 40 minutes
+HOPS = {"perch": 2.5, "aves": 4.0, "birdnet": 1.5}  # AVES at its own 0.5 s would take 40 minutes
 BATCHES = {"headless": (1, 2, 4, 8), "esp_aves": (1, 4, 8)}
 CLIPS = 140
 
