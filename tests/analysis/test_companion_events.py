@@ -13,6 +13,7 @@ from bittern.analysis.companion.lineage import inherit
 from bittern.analysis.companion.results import Results
 from bittern.analysis.companion.segments import LONGEST_SECONDS, segment
 from bittern.audio.activity import ACTIVE_DB
+from bittern.base.backup import back_up
 from bittern.base.store import Store, store_path
 from bittern.records import Recording, Space
 from tools.filling import send, send_windows
@@ -105,10 +106,10 @@ def test_a_store_restored_from_a_backup_is_read_afresh(tmp_path, since_restored)
     with Results(tmp_path) as results:
         with Store(tmp_path, create=True) as store:
             deliver(store, [0], [9])
-            store.copy_to(tmp_path / "backup")
+            back_up(tmp_path, tmp_path / "backup")
             deliver(store, [4, 6], [9, 9])
             assert len(spans(store, results)) == 3
-        shutil.copy(tmp_path / "backup", store_path(tmp_path))
+        shutil.copy(store_path(tmp_path / "backup"), store_path(tmp_path))
         with Store(tmp_path) as store:
             deliver(store, since_restored, [9] * len(since_restored))
             assert [s[0] for s in spans(store, results)] == [2.5 * n for n in [0, *since_restored]]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bittern.audio.files import AudioFile, is_candidate, is_skipped_folder
@@ -325,6 +325,7 @@ def test_a_file_that_shrinks_or_goes_is_an_os_error(tmp_path, container):
     st.lists(st.tuples(st.integers(0, 120), st.integers(0, 255)), max_size=4),
     st.none() | st.integers(0, 10_000),
 )
+@example(data=encoded(SHORT, "FLAC"), edits=[(8, 0)], keep=None)
 def test_any_damage_gives_sound_audio_or_a_refusal(tmp_path_factory, data, edits, keep):
     path = save(tmp_path_factory.getbasetemp(), "damaged.wav", damaged(data, edits, keep))
     try:

@@ -118,6 +118,8 @@ class Decoded:
         self._measured = flac.measure_frames(file, self._info) if self._info else 0
         if self._info:
             frames = self._measured or self._info.declared_frames
+            # libFLAC seeks by the header's block size, and lands elsewhere if that is damaged.
+            self._seeks = bool(self._measured and self._info.block_size)
         # With no believable length, guess at 16 bits halved by compression.
         believable = 0 < frames <= self._size * _MOST_FRAMES_PER_BYTE
         self.frames = frames if believable else self._size // self.channels

@@ -21,7 +21,7 @@ _RATE_BYTES = {12: 1, 13: 2, 14: 2}
 
 @dataclass(frozen=True)
 class StreamInfo:
-    block_size: int
+    block_size: int  # 0 unless the header gives one size for all blocks
     declared_frames: int
     without_length: bytes  # the five bytes at LENGTH_OFFSET, changed to say "length unknown"
 
@@ -33,7 +33,8 @@ def read_stream_info(file: BinaryIO) -> StreamInfo | None:
         return None
     packed = int.from_bytes(head[LENGTH_OFFSET : LENGTH_OFFSET + 5])
     declared = packed % 2**36
-    return StreamInfo(int.from_bytes(head[10:12]), declared, (packed - declared).to_bytes(5))
+    block_size = int.from_bytes(head[10:12]) if head[8:10] == head[10:12] else 0
+    return StreamInfo(block_size, declared, (packed - declared).to_bytes(5))
 
 
 def read_comments(file: BinaryIO) -> list[bytes]:
