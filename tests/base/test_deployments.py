@@ -4,9 +4,15 @@ from datetime import datetime
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from bittern.base.deployments import read_deployments, write_deployments
+from bittern.analysis.companion.evaluation import held_out_groups
+from bittern.base.deployments import read_deployments, set_deployments, write_deployments
+from bittern.base.intake import take_in
+from bittern.base.placement import Deployment
+from bittern.base.store import Selection, Store
 from bittern.errors import BitternError
+from tests.link.parcels import RECORDING, SPACE, shipment, windows
 from tools import harness
 
 CLEAN = """recorder,site,latitude,longitude,zone,clock_offset,start,end
@@ -40,6 +46,15 @@ def test_a_table_moves_what_is_stored_and_what_comes_later(field, tmp_path):
     )
     assert [hour["seconds"] for hour in hours] == [{"analysed": 5, "no audio": 3595}] * 2
     assert "'=Marsh" in harness.bittern("effort", "--data", field.base_data).stdout
+
+
+@pytest.mark.parametrize(("sites", "groups"), [("ABCDEE", 5), ("ABCDDD", 6), ("ABCDE", 6)])
+def test_the_probe_holds_out_sites_when_there_are_enough(tmp_path, sites, groups):
+    recordings = [replace(RECORDING, id=str(n) * 32, aru=str(n)) for n in range(6)]
+    with Store(tmp_path, create=True) as store:
+        take_in(store, shipment(SPACE, *recordings, *(windows([0], 0, r) for r in recordings)), 0)
+        set_deployments(store, [Deployment(str(n), site) for n, site in enumerate(sites)])
+        assert len(set(held_out_groups(store.tracks(Selection(SPACE))))) == groups
 
 
 def test_the_table_comes_out_as_it_went_in_with_text_kept_as_text(tmp_path):

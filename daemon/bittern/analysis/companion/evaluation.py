@@ -12,7 +12,7 @@ from bittern.analysis.companion.origins import origins_of
 from bittern.analysis.companion.results import Results, shuffled
 from bittern.analysis.metrics import score_clusters, v_measure
 from bittern.analysis.probe import FOLDS, linear_probe
-from bittern.base.store import Store
+from bittern.base.store import Store, Track
 from bittern.records import Space
 
 PROBE_EVENTS = 3000
@@ -50,8 +50,7 @@ def _against_labels(store: Store, results: Results, space: Space, layout: Layout
     points = layout.points[np.isin(layout.points["id"], list(names))]
     probed = points[np.sort(np.argsort(shuffled(points["id"]))[:PROBE_EVENTS])]
     labels = [names[event] for event in probed["id"].tolist()]
-    # Events of one recording are alike, so it is held out whole if there are enough to spare.
-    groups = [origin.track.recording.id for origin in origins_of(store, space, probed)]
+    groups = held_out_groups([origin.track for origin in origins_of(store, space, probed)])
     grouped = len(set(groups)) >= FOLDS
     vectors = layout.map.features.of(probed)
     # Unit vectors would leave the probe's fixed regularisation far too strong.
@@ -78,3 +77,9 @@ def warnings_about(metrics: dict[str, Any]) -> Iterator[tuple[str, str]]:
         )
     if metrics["clusters"] and metrics["noise_share"] > MOSTLY_NOISE:
         yield "mostly noise", f"{metrics['noise_share']:.0%} of the events are in no cluster"
+
+
+def held_out_groups(tracks: list[Track]) -> list[str]:
+    """Events of one site are alike, and of one recording more so. Sites, if there are enough."""
+    sites = [track.site for track in tracks]
+    return sites if all(sites) and len(set(sites)) >= FOLDS else [t.recording.id for t in tracks]
