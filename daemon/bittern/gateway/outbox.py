@@ -82,11 +82,12 @@ class Outbox(Database):
 
     def describe(self, item: Space | Recording) -> None:
         urgent = isinstance(item, Space) or item.live
+        packed = pack(item)
         with self.transaction() as db:
-            db.execute("INSERT OR REPLACE INTO descriptions VALUES (?, ?)", (item.id, pack(item)))
+            db.execute("INSERT OR REPLACE INTO descriptions VALUES (?, ?)", (item.id, packed))
             if urgent:  # a live recording is revised again and again in an outage
                 self._delete(self._unsent_urgent(item.id))
-            self._add(pack(item), item.id, Rank.URGENT if urgent else Rank.FILE_DESCRIPTION)
+            self._add(packed, item.id, Rank.URGENT if urgent else Rank.FILE_DESCRIPTION)
 
     def description(self, item_id: str) -> bytes | None:
         packed: bytes | None = self.value("SELECT packed FROM descriptions WHERE id = ?", item_id)

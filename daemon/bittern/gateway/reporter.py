@@ -4,9 +4,9 @@ import time
 
 import msgspec
 
-from bittern.gateway.budget import Budget
+from bittern.gateway.budget import DAY, Budget
 from bittern.gateway.files.watcher import Watcher
-from bittern.gateway.health import DAY, DiskTrend, Snapshot, celsius
+from bittern.gateway.health import DiskTrend, Snapshot, celsius
 from bittern.gateway.live.archive import Archive
 from bittern.gateway.live.station import LiveSources
 from bittern.gateway.packer import Services
