@@ -1,7 +1,6 @@
 """The Python API. docs/python.md describes it."""
 
 import itertools
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -40,8 +39,6 @@ __all__ = [
     "subscribe",
 ]
 
-log = logging.getLogger(__name__)
-
 AnyPath = str | os.PathLike[str]
 OPTIONS = (
     "hop",
@@ -61,7 +58,7 @@ def embed_files(encoder: Encoder, paths: AnyPath | Iterable[AnyPath], **options:
     settings = _settings(options)
     files = find_audio(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
     with _libraries().limit(limits=1):
-        parts = rows_of_files(plan_for(encoder, settings), settings, files, _skipped)
+        parts = rows_of_files(plan_for(encoder, settings), settings, files)
         return [
             joined(list(each)) for _, each in itertools.groupby(parts, lambda r: (r.path, r.aru))
         ]
@@ -120,10 +117,6 @@ def _settings(options: dict[str, Any]) -> Settings:
             raise TypeError(f"no option {name!r}{did_you_mean(name, OPTIONS)}")
     plain = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
     return load_settings(None, plain)
-
-
-def _skipped(path: Path, problem: str) -> None:
-    log.warning("skipped %s: %s", path, problem)
 
 
 @cache

@@ -8,6 +8,7 @@ import msgspec
 from bittern.records import Space
 
 FORMAT = 1
+IN_FOLDER = "_provenance.json"  # DuckDB and Spark pass over names that begin with an underscore
 
 
 def provenance(space: Space, **details: object) -> str:

@@ -50,7 +50,7 @@ def test_a_clip_of_a_file_waits_for_its_gateway_and_is_then_kept(field, tmp_path
         harness.wait_until(lambda: not harness.status(field.base_data)["base"]["clips_pending"])
         (tmp_path / "copy").mkdir()
         shutil.move(path, tmp_path / "copy")
-        assert "no longer has" in clip(field, "POND", "2026-05-01 04:00:40", ok=False)
+        assert "no longer where" in clip(field, "POND", "2026-05-01 04:00:40", ok=False)
     assert clip(field, "POND", "2026-05-01 04:00:20") == pytest.approx(20, abs=0.5)
     soundfile.write(path, harness.sound(60), RATE)  # another card, with the same name on it
     cards = "--cards", field.cards, "--cards", tmp_path / "copy"

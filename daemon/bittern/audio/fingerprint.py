@@ -1,12 +1,17 @@
-"""A file's first audio, as a digest."""
+"""Which recording a file is: by its ARU, its start as written and its first audio."""
 
 import hashlib
 from collections.abc import Iterable
+from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from bittern.arrays import Floats
 from bittern.audio.files import AudioFile
+from bittern.audio.recorders import Origin
+from bittern.records import Recording
+from bittern.text import printable
 
 HEAD_FRAMES = 2**14
 SILENT = "silent"
@@ -29,3 +34,29 @@ def head_digest(audio: AudioFile) -> str:
     if head.min() == head.max():
         return SILENT
     return hashlib.sha256(f"{audio.rate} ".encode() + head.tobytes()).hexdigest()[:16]
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]
+
+
+def recording_of(path: Path, audio: AudioFile, origin: Origin, gateway: str) -> Recording:
+    head = head_digest(audio)
+    aru = origin.aru if origin.serial else f"{gateway}/{origin.aru}"
+    # With neither a time nor a sound, only the name tells one hour from the next.
+    start = origin.written or (printable(Path(path.name)) if head == SILENT else "")
+    return Recording(
+        digest(aru, start, head),
+        origin.aru,
+        audio.rate,
+        audio.channels,
+        audio.frames,
+        serial=origin.serial,
+        path=printable(path),
+        head=head,
+        anchors=((0, origin.start.timestamp()),) if origin.start else (),
+        time_source=origin.time_source,
+        wall_clock=origin.wall_clock,
+        latitude=origin.latitude,
+        longitude=origin.longitude,
+    )

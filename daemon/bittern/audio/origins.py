@@ -34,6 +34,9 @@ class Origins:
             log.warning("%s (and perhaps others) %s", printable(path), warning)
         return origin
 
+    def forget_floors(self) -> None:
+        self._floors.clear()
+
     def floor(self, origin: Origin, channel: int, seconds: float) -> NoiseFloor:
         """The ARU's running floor, if this file follows on from its last."""
         if origin.start is None:

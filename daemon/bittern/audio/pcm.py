@@ -50,7 +50,7 @@ class Pcm:
         self.width = width
         self._floating = floating
         self._stride = channels * width
-        recovered = _length_without_zeros(file, wave.offset + wave.size, wave.spare)
+        recovered = length_without_zeros(file, wave.offset + wave.size, wave.spare)
         if recovered:
             recovered += self._stride - 1  # the last frame may itself end in zero bytes
         self.frames = (wave.size + min(recovered, wave.spare)) // self._stride
@@ -91,7 +91,7 @@ def open_pcm(file: BinaryIO, wave: Wave) -> Pcm | None:
     return Pcm(file, wave, rate, channels, width, encoding == _FLOAT)
 
 
-def _length_without_zeros(file: BinaryIO, offset: int, size: int) -> int:
+def length_without_zeros(file: BinaryIO, offset: int, size: int) -> int:
     """A recorder that reserves its file beforehand leaves zeros where it never got to."""
     for at in reversed(range(0, size, _SCAN_BYTES)):
         data = read_exactly(file, offset + at, min(_SCAN_BYTES, size - at))

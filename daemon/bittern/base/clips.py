@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePath
 
-from bittern.base.store import Store
+from bittern.base.store import IMPORTED, Store
 from bittern.errors import BitternError, did_you_mean
 from bittern.link.messages import MAX_CLIP_SECONDS, ClipRequest
 from bittern.records import Recording
@@ -27,6 +27,11 @@ def request_clip(store: Store, recording: Recording, offset: float, seconds: flo
             SET state = 'pending', requested = ?5 WHERE state IN ('expired', 'withheld')""",
             (clip, recording.id, start, stop, time.time()),
         )
+    source = store.value("SELECT outbox FROM recordings WHERE id = ?", recording.id)
+    if source == IMPORTED and clip_state(store, clip)[0] == "pending":  # it has no gateway to ask
+        _cut(store, ClipRequest(clip, recording.id, start, stop), recording, [Path(recording.path)])
+        with store.transaction() as db:
+            db.execute("UPDATE clips SET state = 'expired' WHERE id = ? AND audio IS NULL", (clip,))
     return clip
 
 
@@ -67,24 +72,23 @@ def pending_requests(store: Store) -> dict[str, list[tuple[ClipRequest, float]]]
     return {gateway: each[:REQUESTS_AT_ONCE] for gateway, each in requests.items()}
 
 
-def cut_from_cards(store: Store, cards: Iterable[Path]) -> int:
-    """Answers every open request whose recording is under these folders. Gives how many."""
-    from bittern.audio.clips import encode_clip, excerpt
+def cut_from_cards(store: Store, cards: Iterable[Path]) -> None:
+    """Answers every open request whose recording is under these folders."""
     from bittern.audio.folders import find_audio
 
     wanted = store.rows("SELECT id, recording, start, stop FROM clips WHERE state != 'ready'")
     by_name = defaultdict(list)
     for path in find_audio(cards) if wanted else ():
         by_name[path.name].append(path)
-    answered = 0
-    for clip, recording_id, start, stop in wanted:
-        recording = store.recording(recording_id)
-        if recording is None or recording.live:
-            continue
-        audio = excerpt(by_name[PurePath(recording.path).name], recording.head, start, stop)
-        if len(audio):
-            ready = encode_clip(audio, recording.rate), clip
-            with store.transaction() as db:
-                db.execute("UPDATE clips SET state = 'ready', audio = ? WHERE id = ?", ready)
-            answered += 1
-    return answered
+    for request in (ClipRequest(*row) for row in wanted):
+        if (recording := store.recording(request.recording)) and not recording.live:
+            _cut(store, request, recording, by_name[PurePath(recording.path).name])
+
+
+def _cut(store: Store, request: ClipRequest, recording: Recording, copies: list[Path]) -> None:
+    from bittern.audio.clips import encode_clip, excerpt
+
+    if len(audio := excerpt(copies, recording.head, request.start, request.end)):
+        ready = encode_clip(audio, recording.rate), request.id
+        with store.transaction() as db:
+            db.execute("UPDATE clips SET state = 'ready', audio = ? WHERE id = ?", ready)

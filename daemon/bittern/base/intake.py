@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -58,7 +59,7 @@ def take_in(store: Store, shipment: Shipment, now: float, refusal: str = "") -> 
         for number, packed in shipment.parcels:
             try:
                 item = unpack_item(packed)
-                if _store_item(db, *link, item):
+                if store_item(db, *link, item):
                     news.append(item)
                 stored.append(number)
             except MalformedError as error:
@@ -80,7 +81,7 @@ def _adopt(db: sqlite3.Connection, gateway: str, outbox: str) -> None:
         place(db, gateway, unpack(packed, Recording))
 
 
-def _store_item(db: sqlite3.Connection, gateway: str, outbox: str, item: Item) -> bool:
+def store_item(db: sqlite3.Connection, gateway: str, outbox: str, item: Item) -> bool:
     """Each branch checks all that it needs before it writes anything."""
     match item:
         case Space():
@@ -161,15 +162,21 @@ def _store_windows(db: sqlite3.Connection, gateway: str, windows: Windows) -> bo
             db.execute("INSERT INTO vectors VALUES (?, ?)", (cursor.lastrowid, rows[n].tobytes()))
             added += 1
     db.execute("UPDATE tracks SET windows = windows + ? WHERE id = ?", (added, track))
-    db.executemany(
-        "INSERT INTO gaps VALUES (?1, ?2, ?3, ?4, ?5)"
-        " ON CONFLICT DO UPDATE SET stop = max(stop, ?3)",
-        [(track, *gap, windows.revision) for gap in windows.gaps if gap[0] < void_from],
-    )
+    add_gaps(db, track, [gap for gap in windows.gaps if gap[0] < void_from], windows.revision)
     if added:
         origin = windows.space, gateway, windows.variant, windows.codec
         db.execute("INSERT OR IGNORE INTO variants VALUES (?, ?, ?, ?)", origin)
     return bool(added or windows.gaps)
+
+
+def add_gaps(
+    db: sqlite3.Connection, track: int, gaps: Iterable[tuple[int, int, str]], revision: int
+) -> None:
+    db.executemany(
+        "INSERT INTO gaps VALUES (?1, ?2, ?3, ?4, ?5)"
+        " ON CONFLICT DO UPDATE SET stop = max(stop, ?3)",
+        [(track, *gap, revision) for gap in gaps],
+    )
 
 
 def _track(db: sqlite3.Connection, windows: Windows) -> int:

@@ -17,6 +17,7 @@ from bittern.rows import Rows
 from bittern.timeline import offset_at, utc_at
 
 CHUNK = 4096
+IMPORTED = "imported"  # stands for the outbox of a recording that came from no gateway
 
 
 def store_path(data: Path) -> Path:
@@ -95,6 +96,9 @@ class Store(Database):
             raise BitternError(f"the store in {self.data} holds no windows yet")
         choices = ", ".join(f"{s.id} ({s.encoder}, {s.preprocessing})" for s in held)
         raise BitternError(f"spaces never mix, so choose one with --space: {choices}")
+
+    def newest_window(self) -> int:
+        return self.value("SELECT seq FROM sqlite_sequence WHERE name = 'windows'") or 0
 
     def recording(self, recording_id: str) -> Recording | None:
         placed = self.value("SELECT placed FROM recordings WHERE id = ?", recording_id)

@@ -10,7 +10,7 @@ from bittern.errors import BitternError
 SETTINGS = ("data",)
 EXPLANATIONS = {
     "pending": "the gateway has not answered yet; the request stands, so run this again later",
-    "expired": "the gateway no longer has that audio; --cards can cut it from a copy",
+    "expired": "that audio is no longer where it was embedded; --cards can cut it from a copy",
     "withheld": "the gateway is set to withhold audio",
 }
 
@@ -43,11 +43,9 @@ def run(args: argparse.Namespace) -> int:
         clip = clips.request_clip(store, recording, offset, args.seconds)
         clips.cut_from_cards(store, args.cards)
         deadline = time.monotonic() + args.wait
-        while (answer := clips.clip_state(store, clip))[
-            0
-        ] == "pending" and time.monotonic() < deadline:
+        while clips.clip_state(store, clip)[0] == "pending" and time.monotonic() < deadline:
             time.sleep(0.2)
-    state, audio = answer
+        state, audio = clips.clip_state(store, clip)
     if state != "ready" or audio is None:
         raise BitternError(EXPLANATIONS.get(state, "the gateway sent no audio"))
     write_whole(args.out, audio)

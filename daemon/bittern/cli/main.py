@@ -12,6 +12,7 @@ import signal
 import sqlite3
 import sys
 from collections.abc import Sequence
+from keyword import iskeyword
 
 from bittern.cli.children import CHILD
 from bittern.cli.flags import add_settings, settings_from
@@ -29,6 +30,7 @@ COMMANDS = {
     "analyse": "recluster and evaluate; `base` starts this by itself",
     "dashboard": "serve the web pages; `base` starts this by itself",
     "embed": "embed files, with no daemon and no network",
+    "import": "store the Parquet that `embed` wrote",
     "export": "write out what the base holds",
     "search": "find the sounds most like a clip or an event",
     "bakeoff": "compare encoders on your own annotations",
@@ -55,7 +57,7 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name == chosen:
-            module = importlib.import_module(f"bittern.cli.{name}")
+            module = importlib.import_module(f"bittern.cli.{name}{'_' * iskeyword(name)}")
             if hasattr(module, "add_arguments"):
                 module.add_arguments(command)
             if hasattr(module, "SETTINGS"):
@@ -102,7 +104,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _explained(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError):
-        return f"{error.name} is missing: this command needs the [base] extra installed"
+        extra = {"distributed": "[dask]", "pyarrow": "[dask] or [base]"}.get(
+            str(error.name), "[base]"
+        )
+        return f"{error.name} is missing: this command needs the {extra} extra installed"
     if isinstance(error, sqlite3.DatabaseError):
         return f"the database in --data cannot be used: {error}"
     if isinstance(error, OSError) and error.filename:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from bittern.disk import replacing, write_whole
 from bittern.errors import BitternError
+from bittern.provenance import IN_FOLDER
 
 if TYPE_CHECKING:
     from bittern.base.exports.choice import Choice
@@ -51,8 +52,7 @@ def export(choice: "Choice", name: str, out: Path) -> int:
     if kind.folder:
         with _new_folder(out) as folder:
             count = write(choice, folder)
-            # DuckDB and Spark pass over names that begin with an underscore.
-            (folder / "_provenance.json").write_text(choice.provenance())
+            (folder / IN_FOLDER).write_text(choice.provenance())
         return count
     if out.is_dir():
         raise BitternError(f"{out} is a folder, and this format is one file")

@@ -8,6 +8,8 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
+from bittern.audio.pcm import length_without_zeros
+
 HEADER_BYTES = 4096  # kept apart, since a writer mends the lengths there when it closes the file
 CHUNK = 1 << 20
 
@@ -29,10 +31,8 @@ class Content(Struct, frozen=True, array_like=True):
 def read_content(path: Path, known: Content | None = None) -> tuple[Content, Change]:
     """The file's content, and how it stands to what is known."""
     with path.open("rb") as file:
-        length = size = file.seek(0, os.SEEK_END)
-        while length and not (tail := _read(file, max(0, length - CHUNK), length).rstrip(b"\0")):
-            length = max(0, length - CHUNK)
-        length = length and max(0, length - CHUNK) + len(tail)
+        size = file.seek(0, os.SEEK_END)
+        length = length_without_zeros(file, 0, size)
         header = zlib.crc32(_read(file, 0, min(length, HEADER_BYTES)))
         stops = {2**n for n in range(13, length.bit_length())} | {length}
         running, position, checksums = 0, HEADER_BYTES, {}

@@ -4,7 +4,6 @@ Nobody can tell a stalled copy from a short recording, so a file is embedded as 
 then grows, a new revision takes over from just before the old end.
 """
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,14 +14,13 @@ from msgspec.structs import replace
 
 from bittern.audio.conditioning import context_samples
 from bittern.audio.files import AudioFile
-from bittern.audio.fingerprint import SILENT, head_digest
+from bittern.audio.fingerprint import digest, recording_of
 from bittern.audio.recorders import Origin
 from bittern.gateway.files.content import Change, Content, has_header, read_content
 from bittern.gateway.files.watcher import Sighting
 from bittern.gateway.outbox import Outbox
 from bittern.link.messages import unpack
 from bittern.records import Recording, Space
-from bittern.text import printable
 
 
 @dataclass(frozen=True)
@@ -31,10 +29,6 @@ class Claim:
     recording: Recording
     content: Content
     change: Change  # against what was embedded; PARTIAL means that this copy adds nothing
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]
 
 
 def _inode(path: Path) -> str:
@@ -57,26 +51,7 @@ class Ledger:
             after = rows[-1][0]
 
     def identify(self, path: Path, audio: AudioFile, origin: Origin) -> Claim:
-        head = head_digest(audio)
-        aru = origin.aru if origin.serial else f"{self._gateway}/{origin.aru}"
-        # With neither a time nor a sound, only the name tells one hour from the next.
-        start = origin.written or (printable(Path(path.name)) if head == SILENT else "")
-        described = Recording(
-            _digest(aru, start, head),
-            origin.aru,
-            audio.rate,
-            audio.channels,
-            audio.frames,
-            serial=origin.serial,
-            path=printable(path),
-            head=head,
-            anchors=((0, origin.start.timestamp()),) if origin.start else (),
-            time_source=origin.time_source,
-            wall_clock=origin.wall_clock,
-            latitude=origin.latitude,
-            longitude=origin.longitude,
-        )
-        return self._claim(path, described)
+        return self._claim(path, recording_of(path, audio, origin, self._gateway))
 
     def _claim(self, path: Path, described: Recording) -> Claim:
         outbox, fingerprint = self._outbox, described.id
@@ -93,7 +68,7 @@ class Ledger:
             return Claim(fingerprint, described, content, Change.DIFFERENT)
         if known.id != here and not same_bytes and not described.anchors:
             # Clips with no time may begin alike and still be two.
-            return self._claim(path, replace(described, id=_digest(fingerprint, content)))
+            return self._claim(path, replace(described, id=digest(fingerprint, content)))
         if known.id != here and change == Change.DIFFERENT:  # such as a FLAC of the same WAV
             adds_nothing = described.frames <= known.frames and self._is_done(known.id)
             change = Change.PARTIAL if adds_nothing else change
