@@ -73,6 +73,9 @@ class Database:
         with self._turn, self._sole_writer():
             self._db.executescript(sql)
 
+    def return_free_pages(self) -> None:
+        self.script("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
+
     def _bracket(self, begin: str, commit: str, rollback: str) -> Iterator[sqlite3.Connection]:
         self._db.execute(begin)
         try:

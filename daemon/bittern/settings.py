@@ -92,6 +92,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     link_timeout: Annotated[Positive, about("silence that ends a connection", "SECONDS")] = 120
 
     listen: Annotated[str, about("where gateways connect", "ENDPOINT")] = "tcp://127.0.0.1:5577"
+    keep_days: Annotated[
+        Annotated[int, Meta(ge=1, le=100_000)] | None,
+        about("delete windows and clips this long after they came (default: never)", "DAYS"),
+    ] = None
     no_analyse: Annotated[bool, about("do not start the companion")] = False
     analyse_every: Annotated[Positive, about("time between reclusterings", "SECONDS")] = 600
     subtract_background: Annotated[

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from bittern.arrays import Doubles
 from bittern.errors import BitternError
 
+HOUR, DAY = 3600, 86_400
+
 
 def utc_at(anchors: Sequence[Sequence[float]], rate: int, offsets: ArrayLike) -> Doubles:
     """UTC at offsets in seconds: linear between (frame, UTC) anchors, NaN if there are none."""

@@ -34,7 +34,7 @@ def deliver(store, rows, activity, **more):
 
 def spans(store, results):
     following.read_new_windows(store, results)
-    following.drop_superseded(store, results)
+    following.drop_deleted(store, results)
     return sorted((e.offset, e.seconds, e.id) for e in results.events(SPACE))
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from bittern.arrays import Doubles
 from bittern.base.store import Selection, Store, Track
 from bittern.records import GapReason
+from bittern.timeline import HOUR
 
-HOUR = 3600
 ANALYSED = "analysed"
 AWAITED = "not yet received"  # the recording is known, but these windows have not come
+EXPIRED = "expired"  # analysed, and since deleted under `keep_days`
 NO_AUDIO = "no audio"  # nothing is known: the recorder slept, or the gateway was off
 # Where spans overlap, a second counts for the first of these.
-STATES = (ANALYSED, *map(str, GapReason), AWAITED)
+STATES = (ANALYSED, EXPIRED, *map(str, GapReason), AWAITED)
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def _spans(store: Store, track: Track, selection: Selection) -> Iterator[tuple[s
                 (chunk.starts + window).clip(chunk.starts, np.maximum(length, chunk.starts)),
             ]
         )
-        yield ANALYSED, track.utc(_merged(covered))
+        yield ANALYSED, track.utc(merged(covered))
     gaps = defaultdict(list)
     for reason, *span in store.rows(
         "SELECT reason, start, stop FROM gaps WHERE track = ? AND stop > ? AND start < ?",
@@ -70,7 +71,7 @@ def _spans(store: Store, track: Track, selection: Selection) -> Iterator[tuple[s
         yield AWAITED, track.utc(np.array([[0, length]]))
 
 
-def _merged(spans: Doubles) -> Doubles:
+def merged(spans: Doubles) -> Doubles:
     spans = spans[np.argsort(spans[:, 0])]
     reach = np.maximum.accumulate(spans[:, 1])
     opens = np.flatnonzero(np.append(True, spans[1:, 0] > reach[:-1]))
@@ -84,7 +85,7 @@ def _by_hour(
     if not states:
         return
     unions = [
-        _merged(np.vstack([s for each in states[: n + 1] for s in spans[each]]))
+        merged(np.vstack([s for each in states[: n + 1] for s in spans[each]]))
         for n in range(len(states))
     ]
     lowest = -np.inf if selection.since is None else selection.since

@@ -17,6 +17,7 @@ SETTINGS = (
     "publish",
     "no_analyse",
     "reserve_mb",
+    "keep_days",
     *COMPANION,
     *dashboard.SETTINGS,
 )

@@ -3,8 +3,8 @@
 import math
 
 from bittern.gateway.outbox import Outbox
+from bittern.timeline import DAY
 
-DAY = 86_400
 HEARTBEAT_SECONDS, HEARTBEAT_BYTES = 60.0, 800
 HEARTBEAT_SHARE = 0.1  # kept back, so that a gateway that has spent its budget is still heard
 HEAD_START = 3600

@@ -12,7 +12,6 @@ import numpy as np
 import zmq
 
 from bittern.errors import BitternError
-from bittern.gateway.budget import DAY
 from bittern.gateway.live.clock import WallClock
 from bittern.gateway.live.meter import Meter
 from bittern.gateway.live.pipes import SourceError, opened
@@ -37,6 +36,7 @@ from bittern.plans import make_plan
 from bittern.process import is_running
 from bittern.settings import Settings
 from bittern.text import as_time
+from bittern.timeline import DAY
 
 BYTES_BESIDE_A_VECTOR = 90  # levels, activity and framing, in a live source's small parcels
 LEAST_MARGIN = 1 / 0.7

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from bittern.gateway.budget import DAY
 from bittern.link.messages import Health
+from bittern.timeline import DAY
 
 TREND_SECONDS = 600  # of watching, before the disk's future is guessed at
 THERMOMETER = Path("/sys/class/thermal/thermal_zone0/temp")

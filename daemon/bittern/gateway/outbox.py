@@ -227,6 +227,3 @@ class Outbox(Database):
             )
             self._delete(doomed)
         return bool(doomed)
-
-    def return_free_pages(self) -> None:
-        self.script("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")

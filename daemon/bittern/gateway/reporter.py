@@ -4,7 +4,7 @@ import time
 
 import msgspec
 
-from bittern.gateway.budget import DAY, Budget
+from bittern.gateway.budget import Budget
 from bittern.gateway.files.watcher import Watcher
 from bittern.gateway.health import DiskTrend, Snapshot, celsius
 from bittern.gateway.live.archive import Archive
@@ -12,6 +12,7 @@ from bittern.gateway.live.station import LiveSources
 from bittern.gateway.packer import Services
 from bittern.gateway.salvage import DAMAGED
 from bittern.link.messages import Health
+from bittern.timeline import DAY
 
 SAVE_SECONDS, LEAST_SECONDS = 60.0, 2.0
 

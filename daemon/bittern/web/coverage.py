@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from bittern.audio.activity import ACTIVE_DB
-from bittern.base.effort import HOUR, effort
+from bittern.base.effort import effort
 from bittern.base.store import Selection, Store
 from bittern.records import Space
+from bittern.timeline import DAY, HOUR
 
-DAY = 24 * HOUR
 BLOCK = 3 * HOUR  # what is worked out again when new windows come
 MARGIN = 600  # seconds, for the drift of a capture's clock
 

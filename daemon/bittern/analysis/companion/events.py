@@ -26,7 +26,7 @@ WINDOW = np.dtype([("id", "i8"), ("start", "i8"), ("activity", "f4")])
 def read_new_windows(store: Store, results: Results) -> None:
     """Two small queries if there are none."""
     seen, identity = results.row("SELECT window, identity FROM progress")
-    newest = store.value("SELECT seq FROM sqlite_sequence WHERE name = 'windows'") or 0
+    newest = store.newest_window()
     if newest < seen or _identity(store, seen) not in (identity, ""):
         _forget_events(results)  # the store was restored from a backup, and its ids start again
         seen = 0
@@ -40,17 +40,24 @@ def read_new_windows(store: Store, results: Results) -> None:
         seen = until
 
 
-def drop_superseded(store: Store, results: Results) -> None:
-    """Windows that were deleted leave no trace but their track's count."""
-    revised = store.rows(
-        "SELECT id, windows FROM tracks WHERE id IN (SELECT track FROM passes WHERE revision > 0)"
+def drop_deleted(store: Store, results: Results) -> None:
+    """Windows that were superseded or have expired leave no trace but their track's count."""
+    read = dict(results.rows("SELECT track, sum(windows) FROM blocks GROUP BY track"))
+    seen, rates = (
+        results.value("SELECT window FROM progress"),
+        {s.id: s.rate for s in _spaces(store)},
     )
-    for track, windows in revised:
-        counts = dict(results.rows("SELECT number, windows FROM blocks WHERE track = ?", track))
-        if sum(counts.values()) != windows:
+    for track, space, windows in store.rows("SELECT id, space, windows FROM tracks"):
+        if read.get(track, 0) != windows:
+            held = store.rows(
+                "SELECT start / ?, count(*) FROM windows WHERE track = ? AND +id <= ? GROUP BY 1",
+                *(BLOCK_SECONDS * rates.get(space, 1), track, seen),
+            )
+            known = results.rows(
+                "SELECT number, windows FROM blocks WHERE track = ? AND windows", track
+            )
             with results.transaction() as db:
-                seen = results.value("SELECT window FROM progress")
-                _read_blocks(store, db, {track: set(counts)}, seen)
+                _read_blocks(store, db, {track: {block for block, _ in {*known} - {*held}}}, seen)
 
 
 def _identity(store: Store, window: int) -> str:

@@ -8,11 +8,11 @@ from bittern.base.clips import request_clip
 from bittern.base.store import Store
 from bittern.link.messages import MAX_CLIP_SECONDS
 from bittern.records import Space
+from bittern.timeline import DAY
 
 CLIP_BYTES_PER_SECOND = 5000  # of Opus, as the gateway encodes it
 CLIPS_PER_KIND = 3  # so that an hour of one chainsaw does not use up the day's budget
 REMEMBERED_KINDS = 1000
-DAY = 86400
 
 
 def list_new(results: Results, space: Space, known: Map, strange: Points, now: float) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 
-from bittern.analysis.companion.events import drop_superseded, read_new_windows
+from bittern.analysis.companion.events import drop_deleted, read_new_windows
 from bittern.analysis.companion.features import Options
 from bittern.analysis.companion.layout import SAMPLE
 from bittern.analysis.companion.new_sounds import list_new, request_new_clips
@@ -41,7 +41,7 @@ class Companion:
         read_new_windows(self._store, self._results)
         due = [space for space in self._results.spaces() if at_once or self._is_due(space, now)]
         if due:
-            drop_superseded(self._store, self._results)
+            drop_deleted(self._store, self._results)
         for space in self._results.spaces():
             self._place_arrivals(space, now)
         for space in due:

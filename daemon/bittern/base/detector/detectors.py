@@ -8,7 +8,7 @@ import numpy as np
 
 from bittern.base.detector.training import THRESHOLD, probabilities, train
 from bittern.base.search.sounds import Sound, distinct, sounds_of_windows
-from bittern.base.search.vectors import PLACE, newest_window, windows_after
+from bittern.base.search.vectors import PLACE, windows_after
 from bittern.base.store import Selection, Store
 from bittern.database import Database
 from bittern.records import Space
@@ -31,7 +31,7 @@ class Detectors(Database):
             detector: int = self.value(
                 "INSERT INTO detectors VALUES (NULL, ?, ?, ?, ?, ?, 0, ?) RETURNING id",
                 *(space.id, label, now, weights.astype("<f4").tobytes(), json.dumps(report)),
-                newest_window(self._store),
+                self._store.newest_window(),
             )
         return detector
 
@@ -44,14 +44,14 @@ class Detectors(Database):
             """SELECT report, id, label, trained, min(1.0, 1.0 * scored / max(1, ?)),
                 (SELECT count(*) FROM detections WHERE detector = detectors.id)
             FROM detectors WHERE space = ? ORDER BY label""",
-            *(newest_window(self._store), space.id),
+            *(self._store.newest_window(), space.id),
         )
         keys = "id", "label", "trained", "progress", "detections"
         return [dict(zip(keys, row, strict=True)) | json.loads(report) for report, *row in rows]
 
     def score(self, space: Space, chunks: int = 50) -> bool:
         """Goes on through the windows for a moment. False once none is left."""
-        newest = newest_window(self._store)
+        newest = self._store.newest_window()
         behind = self.rows(
             "SELECT id, weights, scored FROM detectors WHERE space = ? AND scored < ?",
             *(space.id, newest),

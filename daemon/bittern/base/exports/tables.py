@@ -8,12 +8,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bittern.base.effort import ANALYSED, HOUR, effort
+from bittern.base.effort import ANALYSED, effort
 from bittern.base.exports.choice import Choice
 from bittern.base.nights import night_of
 from bittern.errors import BitternError
 from bittern.records import GapReason
 from bittern.text import as_cell
+from bittern.timeline import HOUR
 
 
 def write_table(

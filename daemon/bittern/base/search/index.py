@@ -17,7 +17,6 @@ from bittern.arrays import Bytes, Floats, Ints
 from bittern.base.search.vectors import (
     PLACE,
     Places,
-    newest_window,
     random_windows,
     selected,
     unit,
@@ -32,6 +31,7 @@ FEWEST_BITS = 1024
 CANDIDATES = 2000
 CENTRE_SAMPLE = 1000
 SETTLED = 100_000  # windows, from which the centre is no longer taken again
+MOST_DELETED = 1.2  # entries for each window that is left; the dead ones crowd out candidates
 ENTRY = np.dtype([*PLACE.descr, ("radius", "<f4")])  # the radius is the distance from the centre
 
 
@@ -123,18 +123,22 @@ class Index:
         return np.asarray(np.memmap(path, row, "r", shape=count)) if count else np.empty(0, row)
 
     def _is_stale(self, entries: Places) -> bool:
-        """Whether the store was replaced, or has outgrown the sample that gave the centre."""
+        """Whether the store was replaced, has shrunk, or has outgrown the centre's sample."""
         if not len(entries) or not self._centre_file.exists():
             return True
         window, *place, _ = entries[-1].tolist()
         found = self._store.row("SELECT track, start FROM windows WHERE id = ?", window)
-        if not 0 < window <= newest_window(self._store) or found not in (None, tuple(place)):
+        if not 0 < window <= self._store.newest_window() or found not in (None, tuple(place)):
+            return True
+        if len(entries) > (held := self._held()) * MOST_DELETED:
             return True
         with np.load(self._centre_file) as saved:
-            return bool(saved["windows"] < SETTLED and self._held() > 4 * saved["windows"])
+            return bool(saved["windows"] < SETTLED and held > 4 * saved["windows"])
 
     def _held(self) -> int:
-        return self._store.spaces().get(self._space, 0)
+        return int(
+            self._store.value("SELECT total(windows) FROM tracks WHERE space = ?", self._space.id)
+        )
 
     def _begin(self) -> None:
         for path in self._entries_file, self._codes_file:

@@ -21,13 +21,9 @@ def unit(vectors: Floats) -> Floats:
     return scaled
 
 
-def newest_window(store: Store) -> int:
-    return int(store.value("SELECT seq FROM sqlite_sequence WHERE name = 'windows'") or 0)
-
-
 def windows_after(store: Store, space: Space, last: int) -> Iterator[tuple[Places, Floats]]:
     """Unit vectors, up to the window that is newest now. One superseded meanwhile is zero."""
-    newest = newest_window(store)
+    newest = store.newest_window()
     while rows := store.rows(
         """SELECT windows.id, track, start FROM windows CROSS JOIN tracks ON tracks.id = track
         WHERE windows.id > ? AND windows.id <= ? AND space = ? ORDER BY windows.id LIMIT ?""",

@@ -7,7 +7,7 @@ import { counted, when } from "./words.js";
 const STATES = {
   unasked: "Press play to fetch it",
   pending: "Waiting for the gateway…",
-  expired: "Expired: the gateway no longer has this audio",
+  expired: "Expired: this audio is no longer where it was embedded",
   withheld: "This gateway withholds its audio",
 };
 const TICKS = [["250 Hz", "25%"], ["1 kHz", "50%"], ["4 kHz", "75%"]];

@@ -10,19 +10,20 @@ const SHADES = [
   ["Scheduled off", "#aeb9d6"],
   ["Not yet received", "#f0cf7a"],
   ["Source down, or audio lost", "#cf4a52"],
+  ["Deleted with age", "#cfc6b8"],
   ["No audio", "#eceef0"],
 ];
-const [SOUNDS, QUIET, SCHEDULED, AWAITED, DOWN, NOTHING] = SHADES.keys();
+const [SOUNDS, QUIET, SCHEDULED, AWAITED, DOWN, EXPIRED, NOTHING] = SHADES.keys();
 const SHADE_OF = {
   analysed: QUIET, quiet: QUIET, schedule: SCHEDULED, "not yet received": AWAITED,
-  "source down": DOWN, overload: DOWN, disk: DOWN,
+  "source down": DOWN, overload: DOWN, disk: DOWN, expired: EXPIRED,
 };
 
 /** By what took most of the hour; but any listening outweighs being off, as in a duty cycle. */
 function shade({ seconds, active_windows }) {
   const totals = SHADES.map(() => 0);
   for (const [state, length] of Object.entries(seconds)) totals[SHADE_OF[state] ?? NOTHING] += length;
-  const busiest = [QUIET, AWAITED, DOWN].sort((a, b) => totals[b] - totals[a])[0];
+  const busiest = [QUIET, AWAITED, DOWN, EXPIRED].sort((a, b) => totals[b] - totals[a])[0];
   if (!totals[busiest]) return totals[SCHEDULED] ? SCHEDULED : NOTHING;
   return busiest === QUIET && active_windows ? SOUNDS : busiest;
 }
