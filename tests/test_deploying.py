@@ -4,11 +4,16 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from dataclasses import replace
 
+import pytest
+
 import bittern
-from bittern.gateway import daemon
+from bittern.gateway import daemon, watchdog
+from bittern.gateway.doctor import examine
+from bittern.gateway.files import feed
 from bittern.pipeline import Plan
 from bittern.settings import load_settings
 from tests.rigs import ROOT, program
@@ -31,29 +36,49 @@ def test_every_line_of_the_example_configuration_is_a_setting(tmp_path):
     assert load_settings(tmp_path / "all.toml", {}).daily_mb == 20
 
 
-def test_the_watchdog_is_fed_until_a_worker_hangs(apart, monkeypatch):
+@pytest.mark.parametrize("what", ["a worker", "a card"])
+def test_the_watchdog_is_fed_until_something_hangs(apart, monkeypatch, what):
     harness.write_recording(apart.cards / "a.wav", 5)
-    real, heard = bittern.load_encoder("logmel"), []
-    monkeypatch.setattr(daemon, "HUNG_SECONDS", 0.5)
+    encoder, heard = bittern.load_encoder("logmel"), []
+    monkeypatch.setattr(watchdog, "HUNG_SECONDS", 0.5)
     monkeypatch.setattr(daemon, "TICK_SECONDS", 0.05)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0bittern-test-{os.getpid()}")
-        systemd.settimeout(1)
         monkeypatch.setenv("NOTIFY_SOCKET", f"@bittern-test-{os.getpid()}")
+        systemd.settimeout(1)
 
-        def hanging(windows):
-            """Stays stuck until systemd would have heard nothing for a second."""
+        def listen():
             with suppress(TimeoutError):
                 for _ in range(200):
                     heard.append(systemd.recv(100))
-            return real.runner(windows)
 
-        daemon.run_gateway(
-            apart.settings(base="usb"), lambda: Plan(replace(real, runner=hanging), 80_000)
-        )
+        def hanging(real):
+            """Stays stuck until systemd would have heard nothing for a second."""
+
+            def stuck(*arguments):
+                (listener := threading.Thread(target=listen)).start()
+                listener.join()
+                return real(*arguments)
+
+            return stuck
+
+        if what == "a worker":
+            encoder = replace(encoder, runner=hanging(encoder.runner))
+        else:
+            monkeypatch.setattr(feed, "AudioFile", hanging(feed.AudioFile))
+        daemon.run_gateway(apart.settings(base="usb"), lambda: Plan(encoder, 80_000))
     assert heard[0] == b"READY=1"
     assert set(heard[1:]) == {b"WATCHDOG=1"}
     assert len(heard) < 200
+
+
+@pytest.mark.parametrize(("flags", "fit"), [("0x0", True), ("0x80000", True), ("0x50000", False)])
+def test_the_doctor_reads_a_pis_undervoltage_flag(apart, monkeypatch, flags, fit):
+    (tool := apart.cards / "vcgencmd").write_text(f"#!/bin/sh\necho throttled={flags}\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(apart.cards), prepend=os.pathsep)
+    (power,) = (f for f in examine(apart.settings(base="usb"), 1) if f.check == "power")
+    assert (not power.fix) == fit
 
 
 def test_the_doctor_says_whether_to_leave(apart):

@@ -16,7 +16,7 @@ from bittern.disk import locked
 from bittern.errors import BitternError
 
 PR_SET_PDEATHSIG = 1
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 RUNNING = "running.lock"
 
 
@@ -49,6 +49,7 @@ def reuse_memory() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 16 << 20)
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 32 << 20)
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # or each thread would keep that much spare
 
 
 @contextmanager

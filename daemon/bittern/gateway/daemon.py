@@ -27,6 +27,7 @@ from bittern.gateway.room import Room, StoppedError
 from bittern.gateway.salvage import set_aside
 from bittern.gateway.sender import BROKE, Sender
 from bittern.gateway.uplink import Link, Uplink, link_from
+from bittern.gateway.watchdog import Watchdog
 from bittern.link.messages import ClipRequest
 from bittern.link.publisher import Publisher
 from bittern.pipeline import Plan
@@ -37,7 +38,6 @@ from bittern.settings import Settings
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
-HUNG_SECONDS = 300.0  # for one batch; a Pi 4 takes a few
 DRAIN_SECONDS = 3.0
 
 
@@ -90,6 +90,7 @@ class _Gateway:
         self._services = Services(
             settings, link.name, plan, pool, outbox, self._room, publisher, halt, self._alarm.ring
         )
+        self._watchdog = Watchdog(pool)
         self._live = LiveSources(self._services, archive)
         self._files = FileFeed(self._services) if settings.watch else None
         daily = settings.daily_mb and settings.daily_mb * 1e6
@@ -112,10 +113,9 @@ class _Gateway:
         encoder = self._services.plan.encoder
         self._room.tidy()
         self._begin()
-        live = [self._spawn(job) for job in self._live.jobs()]
-        others = [self._spawn(self._files.run)] if self._files else []
+        live = [self._spawn_feed(job) for job in self._live.jobs()]
+        others = [self._spawn_feed(self._files.run)] if self._files else []
         others.append(self._spawn(self._answer_requests))
-        self._feeding.discard(self._answer_requests)
         log.info(
             "ready: %s (%s) on %d workers", encoder.manifest.title, encoder.variant, encoder.workers
         )
@@ -180,8 +180,7 @@ class _Gateway:
             self._alarm.wait(pause, self._uplink.sockets if self._uplink else [])
 
     def _tick(self) -> None:
-        if self._services.pool.longest_job() < HUNG_SECONDS:
-            notify("WATCHDOG=1")
+        self._watchdog.feed(time.monotonic())
         self._room.tidy()
         self._live.tick()
         if self._live.wall.synchronised:
@@ -199,7 +198,7 @@ class _Gateway:
         if self._uplink.sender.is_broke:
             raise BitternError(f"{BROKE}, so the outbox waits")
         if self._files and self._outbox.lost(live=False):
-            self._spawn(self._files.run)
+            self._spawn_feed(self._files.run)
             return False
         if not self._uplink.sender.is_idle or self._requests.unfinished_tasks:
             return False
@@ -225,6 +224,14 @@ class _Gateway:
             self._requests.task_done()
             self._alarm.ring()
 
+    def _spawn_feed(self, job: Callable[[], None]) -> threading.Thread:
+        def watched() -> None:
+            with self._watchdog.watching_this_thread():
+                job()
+
+        self._feeding.add(watched)
+        return self._spawn(watched)
+
     def _spawn(self, job: Callable[[], None]) -> threading.Thread:
         """A thread that fails takes the daemon with it, rather than leave it collecting nothing."""
 
@@ -238,7 +245,6 @@ class _Gateway:
             self._feeding.discard(job)
             self._alarm.ring()
 
-        self._feeding.add(job)
         thread = threading.Thread(target=guarded, daemon=True)
         thread.start()
         return thread

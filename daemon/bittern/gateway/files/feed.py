@@ -66,7 +66,7 @@ class FileFeed:
             elif once:
                 return
             else:
-                stop.wait(self.watcher.next_look() - time.monotonic())
+                stop.wait(min(TIDY_SECONDS, self.watcher.next_look() - time.monotonic()))
 
     def _tidy(self) -> None:
         if not self._services.room.ring and self._ledger.reopen_lost():
