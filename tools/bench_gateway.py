@@ -7,11 +7,8 @@ import json
 import os
 import sys
 import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +16,11 @@ import psutil
 
 import bittern
 from bittern.gateway.files.watcher import signature
-from bittern.gateway.live import au
 from bittern.gateway.outbox import Outbox, outbox_path
 from tools import harness, standins
+from tools.live_rigs import Streams
 
-RATE, BLOCK = 48_000, 960
+RATE = 48_000
 
 
 def perch():
@@ -96,41 +93,11 @@ def cap(root):
     print(f"`run` with a backlog: at most {busiest:.2f} of {os.cpu_count()} cores over any 10 s")
 
 
-class Streams(ThreadingHTTPServer):
-    """HTTP streams in real time. All start together, once all have connected."""
-
-    def __init__(self, count):
-        audio = (harness.sound(60, RATE) * 32767).astype(">i2").tobytes()
-        together = threading.Barrier(count, lambda: setattr(self, "began", time.time()))
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(handler):  # noqa: N805
-                handler.send_response(200)
-                handler.end_headers()
-                together.wait()
-                with suppress(OSError):
-                    handler.wfile.write(au.header(RATE, 1))
-                    for first in range(0, 600 * RATE, BLOCK):
-                        time.sleep(max(0, self.began + (first + BLOCK) / RATE - time.time()))
-                        handler.wfile.write(
-                            memoryview(audio)[2 * first % len(audio) :][: 2 * BLOCK]
-                        )
-
-            def log_message(*_):
-                pass
-
-        self.request_queue_size = 256
-        super().__init__(("127.0.0.1", 0), Handler)
-
-
 def delays(root, count, seconds, *more):
     """From each window's last sample leaving the source to its vector reaching a subscriber."""
     endpoint, late = harness.free_endpoint(), []
-    with Streams(count) as streams:
-        threading.Thread(target=streams.serve_forever, daemon=True).start()
-        urls = [
-            f"--stream=m{n}=http://127.0.0.1:{streams.server_port}/{n}.au" for n in range(count)
-        ]
+    with Streams(harness.sound(60, RATE), RATE, together=count) as streams:
+        urls = [streams.flag(f"m{n}") for n in range(count)]
         options = "--publish", endpoint, "--data", root / str(count), "--settle", 0, *more
         with harness.daemon("gateway", *urls, *options, *perch()) as gateway:
             for rows in bittern.subscribe(endpoint):
@@ -139,7 +106,6 @@ def delays(root, count, seconds, *more):
                     if rows.offset[-1] > seconds:
                         break
             assert "is down" not in gateway.log, gateway.log
-        streams.shutdown()
     return f"median {np.median(late):.2f} s, p99 {np.percentile(late, 99):.2f} s (n={len(late)})"
 
 

@@ -31,7 +31,7 @@ from bittern.link.messages import VERSION, Receipt, Shipment, Windows, pack, unp
 from bittern.link.sockets import client
 from bittern.records import BANDS, Recording, Space
 from tools import harness
-from tools.faults import Proxy
+from tools.proxy import Proxy
 
 SPACE = Space("perch", "0" * 64, 32000, 160_000, "peak", 1536)
 PARCEL = 32

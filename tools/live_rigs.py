@@ -1,10 +1,15 @@
-"""A sound card and an RTSP server on loopback, each of which can be killed and restored."""
+"""A sound card, an RTSP server and HTTP streams on loopback, each of which can be made to fail."""
 
+import itertools
 import os
 import tempfile
-from contextlib import ExitStack
+import threading
+import time
+from contextlib import ExitStack, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from bittern.gateway.live import au
 from tools.harness import Process, free_port, wait_until
 
 PASSWORD = "s3cret-pass"
@@ -67,3 +72,44 @@ class RtspServer(_Rig):
             "ffmpeg", "-nostdin", *tone.split(), "-f", "rtsp", "-rtsp_transport", "tcp", self.url
         )
         self.server.said("is publishing", 30)
+
+
+class Streams(ThreadingHTTPServer):
+    """Loops `sound` in real time, once `together` have connected. Names in `down` get nothing."""
+
+    request_queue_size = 256
+
+    def __init__(self, sound, rate, together=1):
+        super().__init__(("127.0.0.1", 0), _Stream)
+        self.audio, self.rate, self.down = (sound * 32767).astype(">i2"), rate, set()
+        self.gate = threading.Barrier(together, lambda: setattr(self, "began", time.time()))
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def flag(self, name):
+        return f"--stream={name}=http://127.0.0.1:{self.server_port}/{name}.au"
+
+
+class _Stream(BaseHTTPRequestHandler):
+    def do_GET(self):
+        streams, name = self.server, Path(self.path).stem
+        if name in streams.down:
+            self.send_error(503)
+            return
+        self.send_response(200)
+        self.end_headers()
+        streams.gate.wait()
+        began, block = streams.began, streams.rate // 50
+        with suppress(OSError):
+            self.wfile.write(au.header(streams.rate, 1))
+            for first in itertools.count(0, block):
+                time.sleep(max(0, began + (first + block) / streams.rate - time.time()))
+                if name in streams.down:
+                    break
+                self.wfile.write(streams.audio[first % len(streams.audio) :][:block].tobytes())
+
+    def log_message(self, *_):
+        pass
