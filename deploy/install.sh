@@ -51,7 +51,7 @@ build_release() {
     if from_kit; then
         # pip runs from its own wheel, so the package python3-venv is not needed.
         python3 -m venv --without-pip "$new"
-        "$new/bin/python" "$here"/wheels/pip-*.whl/pip --isolated install --quiet --no-cache-dir \
+        "$new/bin/python" "$(ls "$here"/wheels/pip-*.whl)/pip" --isolated install --quiet --no-cache-dir \
             --no-index --no-deps "$here"/wheels/*.whl
     else
         python3 -m venv "$new"

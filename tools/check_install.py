@@ -141,7 +141,7 @@ def follow_checklist(root):
 
 
 def check_running(root):
-    fed = unit_values(root, "WatchdogTimestampMonotonic")
+    processes, fed = unit_values(root, "MainPID"), unit_values(root, "WatchdogTimestampMonotonic")
     check_dashboard(root)
     assert set(fed).isdisjoint(unit_values(root, "WatchdogTimestampMonotonic"))
     (root.path / "media/cards/broken.wav").write_text("not audio")
@@ -150,7 +150,7 @@ def check_running(root):
     assert "ready:" not in root.sh("journalctl -u 'bittern@*' -p warning")
     log = root.sh("journalctl -u 'bittern@*'")
     assert not re.search("Read-only|Permission denied|ended with code", log), log
-    assert unit_values(root, "NRestarts") == ["0", "0"]
+    assert unit_values(root, "MainPID") == processes
 
     typed(root, documented("bittern-service backup"))
     add_recording(root, "second", 30)
