@@ -8,7 +8,8 @@ set -eu
 umask 022
 
 here=$(cd "$(dirname "$0")" && pwd)
-releases=/opt/bittern
+releases=/opt/bittern-releases
+in_use=/opt/bittern  # a link to one of them
 settings=/etc/bittern/bittern.toml
 
 say() { echo "install.sh: $*" >&2; }
@@ -52,11 +53,13 @@ build_release() {
         # pip runs from its own wheel, so the package python3-venv is not needed.
         python3 -m venv --without-pip "$new"
         "$new/bin/python" "$(ls "$here"/wheels/pip-*.whl)/pip" --isolated install --quiet --no-cache-dir \
-            --no-index --no-deps "$here"/wheels/*.whl
+            --no-compile --no-index --no-deps "$here"/wheels/*.whl
     else
         python3 -m venv "$new"
-        "$new/bin/pip" install --quiet --constraint "$here/../constraints.txt" "$here/..$extra"
+        "$new/bin/pip" install --quiet --no-compile --constraint "$here/../constraints.txt" "$here/..$extra"
     fi
+    # The service cannot write bytecode itself. pip would use one core, and compile the libraries' tests.
+    "$new/bin/python" -m compileall -qq -j 0 -x '/(tests?|pip)/' "$new/lib" || true
     install -m 755 "$here/bittern-service" "$new/bin"
     install -m 644 "$here/bittern@.service" "$new"
     # This fails if the release cannot start, or cannot read the settings.
@@ -72,21 +75,22 @@ install_model() {
     rm "$new/model.bittern"
 }
 
-release_in_use() { [ ! -L $releases/bin ] || dirname "$(readlink $releases/bin)"; }
+release_in_use() { readlink $in_use || true; }
 
 switch_to() {
-    ln -sfn "$1/bin" "$1/link"
+    ln -sfn "$1" $releases/link
     sync  # or a power cut could leave the link pointing at empty files
-    mv -T "$1/link" $releases/bin
-    ln -sf $releases/bin/bittern-service /usr/local/bin
+    mv -T $releases/link $in_use
+    ln -sf $in_use/bin/bittern-service /usr/local/bin
     install -D -m 644 "$1/bittern@.service" /etc/systemd/system/bittern@.service
     [ ! -d /run/systemd/system ] || systemctl daemon-reload
 }
 
-remove_unused_releases() {
-    for release in "$releases"/release.*; do
+finish() {
+    for release in "$releases"/*; do
         [ "$release" = "$(release_in_use)" ] || rm -rf "$release"
     done
+    [ "$(release_in_use)" != "$old" ] || say "failed${old:+; the earlier release is still in use}"
 }
 
 units_that_are() {
@@ -116,10 +120,10 @@ install -d $releases
 exec 9<$releases
 flock --nonblock 9 || fail 'another install is running'
 old=$(release_in_use)
-trap 'remove_unused_releases; [ "$(release_in_use)" != "$old" ] || say "failed${old:+; the earlier install is still in place}"' EXIT
+trap finish EXIT
 trap 'exit 1' HUP INT TERM
 make_user_and_settings
-new=$(mktemp -d $releases/release.XXXXXX)
+new=$(mktemp -d $releases/XXXXXX)
 chmod 755 "$new"
 build_release
 install_model

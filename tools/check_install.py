@@ -83,7 +83,10 @@ def check_kit(scratch):
     print(f"emulated, no network: {len(there)} windows, cosine to x86 {least:.4f} (stand-in)")
     wheels, bundle = megabytes(*kit.glob("wheels/*")), megabytes(kit / "model.bittern")
     print(f"download: wheels {wheels}, stand-in {bundle}")
-    program, models = root.megabytes("opt/bittern"), root.megabytes("var/lib/bittern/models")
+    program, models = (
+        root.megabytes("opt/bittern-releases"),
+        root.megabytes("var/lib/bittern/models"),
+    )
     print(f"installed: program {program:.0f} MB, stand-in {models:.0f} MB")
 
 
@@ -170,7 +173,7 @@ def check_upgrades(root, source):
         make_kit(source, root.path / HOME[1:] / name, *base, *options)
         said = typed(root, f"sudo sh {name}/install.sh gateway", ok=ok)
         assert unit_values(root, "ActiveState") == ["active", "active"]
-        assert len(list(root.path.glob("opt/bittern/release.*"))) == 1
+        assert len(list(root.path.glob("opt/bittern-releases/*"))) == 1
         root.sh("/opt/bittern/bin/python -c 'from bittern import UPGRADED'")
         assert kept() == before
         return said
@@ -190,7 +193,7 @@ def check_service(scratch):
     typed(root, f"cd source; {documented('deploy/install.sh').replace('sudo ', '')}", online=True)
     assert not root.sh(f"systemd-analyze verify {UNITS.replace(' ', '.service ')}.service")
     print(
-        f"installed as base, then as gateway: {root.megabytes('opt/bittern'):.0f} MB; units verify"
+        f"installed as base, then as gateway: {root.megabytes('opt/bittern-releases'):.0f} MB; units verify"
     )
     with root.booted():
         follow_checklist(root)
