@@ -133,7 +133,8 @@ switch_to "$new"
 # shellcheck disable=SC2086
 if [ -n "$working" ] && ! systemctl restart $working; then
     switch_to "$old"
-    systemctl restart $working
+    # The old release refuses data that the new one has migrated.
+    systemctl restart $working || { switch_to "$new"; systemctl restart --no-block $working; }
     fail "the new release did not start; see: journalctl -u 'bittern@*'"
 fi
 # shellcheck disable=SC2086

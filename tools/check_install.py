@@ -21,6 +21,7 @@ from tools.roots import Root, run
 
 PYTHONS = "3.11", "3.12", "3.13"
 SETTINGS = "/etc/bittern/bittern.toml"
+RELEASES = "opt/bittern-releases"
 UNITS = "bittern@base bittern@gateway"
 HOME = "/home/ranger"  # closed to the service's user, as a home usually is
 
@@ -84,7 +85,7 @@ def check_kit(scratch):
     wheels, bundle = megabytes(*kit.glob("wheels/*")), megabytes(kit / "model.bittern")
     print(f"download: wheels {wheels}, stand-in {bundle}")
     program, models = (
-        root.megabytes("opt/bittern-releases"),
+        root.megabytes(RELEASES),
         root.megabytes("var/lib/bittern/models"),
     )
     print(f"installed: program {program:.0f} MB, stand-in {models:.0f} MB")
@@ -173,7 +174,7 @@ def check_upgrades(root, source):
         make_kit(source, root.path / HOME[1:] / name, *base, *options)
         said = typed(root, f"sudo sh {name}/install.sh gateway", ok=ok)
         assert unit_values(root, "ActiveState") == ["active", "active"]
-        assert len(list(root.path.glob("opt/bittern-releases/*"))) == 1
+        assert len(list((root.path / RELEASES).iterdir())) == 1
         root.sh("/opt/bittern/bin/python -c 'from bittern import UPGRADED'")
         assert kept() == before
         return said
@@ -192,9 +193,8 @@ def check_service(scratch):
     source = clone(root.path / HOME[1:] / "source")
     typed(root, f"cd source; {documented('deploy/install.sh').replace('sudo ', '')}", online=True)
     assert not root.sh(f"systemd-analyze verify {UNITS.replace(' ', '.service ')}.service")
-    print(
-        f"installed as base, then as gateway: {root.megabytes('opt/bittern-releases'):.0f} MB; units verify"
-    )
+    size = root.megabytes(RELEASES)
+    print(f"installed as a base, then as a gateway: {size:.0f} MB; the units verify")
     with root.booted():
         follow_checklist(root)
         check_running(root)

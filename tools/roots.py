@@ -1,7 +1,6 @@
 """Throwaway Debian roots, whose mounts exist only in namespaces that end with each command."""
 
 import os
-import re
 import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager
@@ -61,9 +60,6 @@ class Root:
             "bookworm",
             self.path,
         )
-        return self.finish()
-
-    def finish(self):
         if self.emulated:
             # Both runtimes read this to choose their kernels, and crash on an x86 one.
             part, features = CPUS[ARM_CPU]
@@ -105,4 +101,4 @@ class Root:
                 container.wait(120)
 
     def megabytes(self, folder):
-        return int(re.match(r"\d+", run("du", "-sB1", self.path / folder))[0]) / 1e6
+        return int(run("du", "-sB1", self.path / folder).split()[0]) / 1e6
