@@ -26,9 +26,8 @@ from bittern.base.exports.hoplite import write_hoplite
 from bittern.base.search.queries import event_query, window_query
 from bittern.base.search.vectors import unit, windows_after
 from bittern.base.store import Selection, Store
-from tests.web.stations import eventually, free_port, get, running
 from tools.check_exports import ask_peer
-from tools.harness import bittern
+from tools.harness import bittern, daemon, free_port, get, wait_until
 from tools.planted import FIRST_UTC, Field
 
 INTAKE = 200  # windows a second, as from 500 recorders
@@ -98,9 +97,9 @@ def recalls(port, store, space, queries):
 def measure(field, store, queries):
     port, link = free_port(), f"ipc://{store.data}/link"
     words = "--listen", link, "--http", port, "--analyse-every", 3600, "--new-clips-mb", 0
-    with running("base", "--data", store.data, *words):
+    with daemon("base", "--data", store.data, *words):
         began = time.perf_counter()
-        eventually(lambda: get(port, "/health")[0])
+        wait_until(lambda: get(port, "/health")[0])
         timed(port, "coverage", "search?event=1")
         print(f"First start, with the search index built: {time.perf_counter() - began:.0f} s")
         print(f"During intake of {INTAKE} windows a second; all of a page's requests in turn:")

@@ -7,6 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +86,18 @@ def free_port():
 
 def free_endpoint():
     return f"tcp://127.0.0.1:{free_port()}"
+
+
+def get(port, path, **headers):
+    """The status and the body; status 0 if nothing listens yet."""
+    request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers=headers)
+    try:
+        with urllib.request.urlopen(request, timeout=60) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+    except urllib.error.URLError:
+        return 0, ""
 
 
 def sound(seconds, rate=16_000, seed=0):

@@ -27,6 +27,7 @@ class Field:
     dimensions: int = 1536
     arus: int = 10
     windows_per_file: int = 1440  # an hour
+    file_every: int = 3600  # seconds
     aru_strength: float = 0.4
     seed: int = 0
     truth: dict = field(default_factory=dict)  # for each recording's id, the type in each slot
@@ -63,7 +64,7 @@ class Field:
         recording = Recording(
             *(f"{self.seed:016x}{len(self.truth):016x}", f"ARU{aru}", RATE, 1, (count + 1) * HOP),
             path=f"ARU{aru}/{turn}.wav",
-            anchors=((0, FIRST_UTC + turn * 3600),),
+            anchors=((0, FIRST_UTC + turn * self.file_every),),
             time_source=TimeSource.NAME,
         )
         self.truth[recording.id] = kinds

@@ -14,9 +14,8 @@ import signal
 import subprocess
 import tempfile
 import time
-import urllib.request
 from collections import Counter, defaultdict
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
 
@@ -163,9 +162,8 @@ class Site(ExitStack):
                 (progress, own, process.num_fds())
             )
         page = PAGES[len(self._seen["base"]) % len(PAGES)]
-        # Until the first windows have come, some pages have only a refusal to give.
-        with suppress(*[urllib.error.HTTPError] * (progress < 0.1)):
-            urllib.request.urlopen(f"http://127.0.0.1:{self._http}/api/v1/{page}").close()
+        answer = harness.get(self._http, f"/api/v1/{page}")
+        assert answer[0] == 200 or progress < 0.1, answer  # at first there are no windows
 
     def finish(self, empty):
         """Delivers the rest, and gives each ARU's seconds by state."""

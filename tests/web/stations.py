@@ -1,13 +1,6 @@
-"""A small planted station, and real Bittern processes on ports of their own."""
+"""A small planted station."""
 
 import json
-import socket
-import subprocess
-import sys
-import time
-import urllib.error
-import urllib.request
-from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -44,38 +37,3 @@ def planted_station(data, windows=4000):
                 [(kind + 1, event) for event in ids],
             )
     return station, field
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listening:
-        return listening.getsockname()[1]
-
-
-@contextmanager
-def running(*words):
-    process = subprocess.Popen([sys.executable, "-m", "bittern", *map(str, words)])
-    try:
-        yield process
-    finally:
-        process.terminate()
-        process.wait(30)
-
-
-def get(port, path, **headers):
-    """The status and the body; status 0 if nothing listens yet."""
-    request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers=headers)
-    try:
-        with urllib.request.urlopen(request, timeout=60) as response:
-            return response.status, response.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
-    except urllib.error.URLError:
-        return 0, ""
-
-
-def eventually(check, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (found := check()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.2)
-    return found

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.rigs import program, shared
-from tests.web.stations import eventually, free_port, get, running
+from tools.harness import daemon, free_port, get, wait_until
 
 QUIET = (
     *("--disable-gpu", "--disable-quic", "--disable-background-networking"),
@@ -62,8 +62,8 @@ def test_hear_label_search_and_export(page, tmp_path):
             source = clips / row["file"]
             (audio / source.name).write_bytes(source.read_bytes())
     options = "--encoder", "logmel", "--settle", 0, "--analyse-every", 5, "--http", port
-    with running("run", audio.parent, "--data", tmp_path / "data", *options):
-        eventually(lambda: clustered(port), 300)
+    with daemon("run", audio.parent, "--data", tmp_path / "data", *options):
+        wait_until(lambda: clustered(port), 300, 0.5)
         page.goto(f"http://127.0.0.1:{port}/")
         expect(page.get_by_role("cell", name=ARU, exact=True)).to_be_visible()
 

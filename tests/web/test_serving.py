@@ -1,7 +1,5 @@
 import json
 import socket
-import subprocess
-import sys
 from base64 import b64encode
 
 import pytest
@@ -13,7 +11,7 @@ from bittern.errors import BitternError
 from bittern.serving import open_door
 from bittern.settings import Settings
 from tests.rigs import shared
-from tests.web.stations import eventually, free_port, get, running
+from tools.harness import daemon, free_port, get, stored_count, wait_until
 
 PASSWORD = "correct hörse battery"
 LOGIN = {"Authorization": f"Basic {b64encode(f'anyone:{PASSWORD}'.encode()).decode()}"}
@@ -77,32 +75,19 @@ def test_a_taken_port_stops_nothing_and_both_daemons_give_metrics(tmp_path, pass
     port = taken.getsockname()[1]
     base = "--listen", link, "--http", port, "--password-file", password_file
     gateway = "--watch", shared("corpus/recordings/songmeter_day"), "--encoder", "logmel"
+    gateway += "--settle", 0
     with (
-        running("base", "--no-analyse", "--data", tmp_path, *base),
-        running(
-            "gateway",
-            *gateway,
-            "--settle",
-            0,
-            "--base",
-            link,
-            "--data",
-            tmp_path,
-            "--metrics",
-            metrics,
-        ),
+        daemon("base", "--no-analyse", "--data", tmp_path, *base),
+        daemon("gateway", *gateway, "--base", link, "--data", tmp_path, "--metrics", metrics),
     ):
-        eventually(lambda: get(metrics, "/health")[0] == 200)
+        wait_until(lambda: get(metrics, "/health")[0] == 200)
         assert "bittern_gateway_backlog_windows{" in get(metrics, "/metrics")[1]
         assert get(metrics, "/metrics", Host="rebound.example")[0] == 421
-        effort = [sys.executable, "-m", "bittern", "status", "--json", "--data", tmp_path]
-        eventually(
-            lambda: json.loads(subprocess.check_output(effort)).get("base", {}).get("windows")
-        )
+        wait_until(lambda: stored_count(tmp_path))
         taken.close()
-        eventually(lambda: get(port, "/health")[0] == 401)
+        wait_until(lambda: get(port, "/health")[0] == 401)
         assert json.loads(get(port, "/health", **LOGIN)[1])["ok"]
-        eventually(
+        wait_until(
             lambda: 'bittern_aru_windows{aru="S4A03895"} 72.0' in get(port, "/metrics", **LOGIN)[1]
         )
-    assert get(port, "/health")[0] == get(metrics, "/health")[0] == 0
+    wait_until(lambda: get(port, "/health")[0] == get(metrics, "/health")[0] == 0, 5)
