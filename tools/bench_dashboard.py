@@ -25,7 +25,8 @@ from bittern.base.exports.choice import Choice
 from bittern.base.exports.hoplite import write_hoplite
 from bittern.base.search.queries import event_query, window_query
 from bittern.base.search.vectors import unit, windows_after
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from tools.check_exports import ask_peer
 from tools.harness import bittern, daemon, free_port, get, wait_until
 from tools.planted import FIRST_UTC, Field

@@ -18,7 +18,8 @@ from bittern.analysis.companion.labelled import label_events
 from bittern.analysis.companion.results import Results
 from bittern.base.labels import add_labels
 from bittern.base.search.queries import Query, search
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from tools.filling import add_files
 from tools.harness import bittern, python_with
 from tools.standins import CACHE, model_file

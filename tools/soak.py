@@ -26,7 +26,8 @@ import soundfile
 from bittern.analysis.companion.results import summary
 from bittern.audio.generated import FIRST_NIGHT, RECORDERS
 from bittern.base.effort import ANALYSED, effort
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.gateway.outbox import Outbox, outbox_path
 from bittern.records import GapReason
 from bittern.timeline import DAY, HOUR

@@ -14,7 +14,8 @@ from threadpoolctl import ThreadpoolController
 
 from bittern.audio.files import MIN_RATE
 from bittern.audio.folders import find_audio
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.embedding import rows_of_array, rows_of_files
 from bittern.encoders.encoder import Encoder, load_encoder
 from bittern.errors import BitternError, did_you_mean
@@ -23,6 +24,7 @@ from bittern.link.keys import read_credentials
 from bittern.link.messages import Publication, unpack
 from bittern.link.sockets import Context, client
 from bittern.plans import plan_for
+from bittern.process import reuse_memory
 from bittern.records import MAX_CHANNELS, MAX_RATE
 from bittern.rows import Rows, joined
 from bittern.settings import Settings, load_settings
@@ -122,4 +124,5 @@ def _settings(options: dict[str, Any]) -> Settings:
 @cache
 def _libraries() -> Any:
     """BLAS would otherwise start a thread on every core for each of our small products."""
+    reuse_memory()
     return ThreadpoolController()

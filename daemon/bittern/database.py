@@ -8,6 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
 from bittern.errors import BitternError
 
 FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
@@ -57,6 +60,11 @@ class Database:
 
     def value(self, sql: str, *values: object) -> Any:
         return (self.row(sql, *values) or [None])[0]
+
+    def array(self, row: DTypeLike, sql: str, *values: object) -> NDArray[Any]:
+        """For many rows, which as tuples would take ten times the memory."""
+        with self._turn:
+            return np.fromiter(self._db.execute(sql, values), row)
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

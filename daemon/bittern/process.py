@@ -16,7 +16,7 @@ from bittern.disk import locked
 from bittern.errors import BitternError
 
 PR_SET_PDEATHSIG = 1
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+M_ARENA_MAX = -8
 RUNNING = "running.lock"
 
 
@@ -45,11 +45,17 @@ def die_with_parent() -> None:
 
 
 def reuse_memory() -> None:
-    """Or glibc gives each window's arrays back to the kernel, and faults them in for the next."""
+    """Or glibc gives each window's arrays back to the kernel, and faults them in for the next.
+
+    Once it has freed a block, it keeps blocks of that size for use again.
+    """
+    bytes(16 << 20)
+
+
+def share_spare_memory() -> None:
+    """Or each thread would keep tens of megabytes of its own."""
     if sys.platform == "linux":
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 16 << 20)
-        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 32 << 20)
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # or each thread would keep that much spare
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 @contextmanager

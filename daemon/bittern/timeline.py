@@ -24,6 +24,8 @@ def utc_at(anchors: Sequence[Sequence[float]], rate: int, offsets: ArrayLike) ->
 
 
 def offset_at(anchors: Sequence[Sequence[float]], rate: int, utc: float) -> float:
+    if len(anchors) == 1:  # as every file has, and many times quicker
+        return utc - anchors[0][1] + anchors[0][0] / rate
     frames, times = np.array(anchors, np.float64).T
     return utc - float(np.interp(utc, times, times - frames / rate))
 

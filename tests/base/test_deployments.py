@@ -10,7 +10,8 @@ from bittern.analysis.companion.evaluation import held_out_groups
 from bittern.base.deployments import read_deployments, set_deployments, write_deployments
 from bittern.base.intake import take_in
 from bittern.base.placement import Deployment
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.errors import BitternError
 from tests.link.parcels import RECORDING, SPACE, shipment, windows
 from tools import harness
@@ -54,7 +55,7 @@ def test_the_probe_holds_out_sites_when_there_are_enough(tmp_path, sites, groups
     with Store(tmp_path, create=True) as store:
         take_in(store, shipment(SPACE, *recordings, *(windows([0], 0, r) for r in recordings)), 0)
         set_deployments(store, [Deployment(str(n), site) for n, site in enumerate(sites)])
-        assert len(set(held_out_groups(store.tracks(Selection(SPACE))))) == groups
+        assert len(set(held_out_groups(list(store.each_track(Selection(SPACE)))))) == groups
 
 
 def test_the_table_comes_out_as_it_went_in_with_text_kept_as_text(tmp_path):

@@ -16,7 +16,7 @@ from bittern.base.exports import FORMATS, export, hoplite
 from bittern.base.exports.choice import Choice
 from bittern.base.labels import add_labels
 from bittern.base.nights import night_of
-from bittern.base.store import Selection
+from bittern.base.tracks import Selection
 from bittern.cli import export as command
 from bittern.cli.main import build_parser
 from bittern.errors import BitternError

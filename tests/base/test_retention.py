@@ -12,7 +12,8 @@ from bittern.base.effort import effort
 from bittern.base.labels import add_labels, label_span
 from bittern.base.retention import Retention
 from bittern.base.search.index import Index
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.timeline import DAY
 from tools import harness
 from tools.planted import Field

@@ -12,7 +12,8 @@ from bittern.base.search import index
 from bittern.base.search.index import Index
 from bittern.base.search.queries import Query, search, window_query
 from bittern.base.search.vectors import unit
-from bittern.base.store import Selection, Store, store_path
+from bittern.base.store import Store, store_path
+from bittern.base.tracks import Selection
 from bittern.rows import joined
 from tests.rigs import shared
 from tools.filling import add_files, send_windows

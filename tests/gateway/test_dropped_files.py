@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from bittern.audio.files import AudioFile
 from bittern.base.effort import effort
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.gateway.files.content import Change, read_content
 from bittern.gateway.files.watcher import Watcher
 from tests.audio.recorder_files import marker, moth_info, noise, save, wav

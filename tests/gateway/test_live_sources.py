@@ -11,7 +11,8 @@ import soundfile
 
 import bittern
 from bittern.base.effort import effort
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.gateway.live.microphone import find_device
 from bittern.gateway.live.sources import live_sources
 from bittern.link.codecs import decode_levels
@@ -35,7 +36,7 @@ def timeline(field, aru):
     """(start, end, reason or None) of each recording and gap, as the base knows them."""
     with Store(field.base_data) as store:
         spans = []
-        for track in store.tracks(Selection(store.space(), [aru])):
+        for track in store.each_track(Selection(store.space(), [aru])):
             start = track.recording.anchors[0][1]
             reason = store.value("SELECT reason FROM gaps WHERE track = ?", track.id)
             spans.append((start, start + track.recording.frames / track.recording.rate, reason))

@@ -8,7 +8,8 @@ import pytest
 
 import bittern
 from bittern.base.effort import effort
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.gateway.health import DiskTrend
 from bittern.gateway.outbox import outbox_path
 from tests.rigs import root

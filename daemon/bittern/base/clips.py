@@ -46,7 +46,7 @@ def clip_state(store: Store, clip: str) -> tuple[str, bytes | None]:
 
 def recording_at(store: Store, aru: str, utc: float) -> tuple[Recording, float]:
     """What an ARU was recording at a time, and how far into it that is."""
-    arus = [name for (name,) in store.rows("SELECT DISTINCT aru FROM recordings")]
+    arus = store.arus()
     recorder = aru if aru in arus else aru.rpartition(":")[0]  # less its channel
     if recorder not in arus:
         raise BitternError(f"the store has no ARU {aru!r}{did_you_mean(aru, arus)}")

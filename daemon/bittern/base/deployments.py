@@ -62,12 +62,21 @@ def deployments(store: Store) -> list[Deployment]:
 
 def set_deployments(store: Store, table: list[Deployment]) -> None:
     with store.transaction() as db:
+        changed = {each.recorder.casefold() for each in {*table} ^ {*deployments(store)}}
         db.execute("DELETE FROM deployments")
         db.executemany(
             "INSERT INTO deployments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, table)
         )
-        for gateway, packed in store.rows("SELECT gateway, description FROM recordings"):
-            place(db, gateway, unpack(packed, Recording))
+        for aru in store.arus():
+            if changed & recorder_names(aru):
+                query = "SELECT gateway, description FROM recordings WHERE aru = ?"
+                for gateway, packed in store.rows(query, aru):
+                    place(db, gateway, unpack(packed, Recording))
+
+
+def recorder_names(aru: str) -> set[str]:
+    """What a table may call an ARU, folded: with its gateway's name, or without."""
+    return {aru.casefold(), aru.partition("/")[2].casefold()}
 
 
 def read_deployments(path: Path) -> list[Deployment]:

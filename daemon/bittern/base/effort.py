@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bittern.arrays import Doubles
-from bittern.base.store import Selection, Store, Track
+from bittern.base.store import Store
+from bittern.base.tracks import Selection, Track, utc_on
 from bittern.records import GapReason
 from bittern.timeline import HOUR
 
@@ -30,45 +31,38 @@ class Effort:
 
 def effort(store: Store, selection: Selection) -> Iterator[Effort]:
     """Every hour of which something is known. Recordings of unknown time are in none."""
-    by_place = defaultdict(list)
-    for track in store.tracks(selection):
-        if track.recording.anchors:
-            by_place[track.aru, track.site].append(track)
-    for (aru, site), tracks in by_place.items():
-        spans = defaultdict(list)
-        for track in tracks:
-            for state, span in _spans(store, track, selection):
-                spans[state].append(span)
-        yield from _by_hour(aru, site, spans, selection)
+    spans: dict[tuple[str, str], dict[str, list[Doubles]]] = defaultdict(lambda: defaultdict(list))
+    for tracks in store.selected(selection):
+        timed = (track for track in tracks if track.recording.anchors)
+        for place, run in itertools.groupby(timed, lambda track: (track.aru, track.site)):
+            for state, found in _spans(store, list(run), selection):
+                spans[place][state] += [merged(found)] if len(found) else []
+    for (aru, site), by_state in spans.items():
+        yield from _by_hour(aru, site, by_state, selection)
 
 
-def _spans(store: Store, track: Track, selection: Selection) -> Iterator[tuple[str, Doubles]]:
+def _spans(
+    store: Store, tracks: list[Track], selection: Selection
+) -> Iterator[tuple[str, Doubles]]:
     """Arrays of (start, end) in UTC."""
-    recording, window = track.recording, track.space.window
-    length = recording.frames * track.space.rate / recording.rate or np.inf
-    since = (
-        None if selection.since is None else selection.since // HOUR * HOUR - track.space.seconds
-    )
+    space = selection.space
+    since = None if selection.since is None else selection.since // HOUR * HOUR - space.seconds
     until = None if selection.until is None else -(-selection.until // HOUR) * HOUR
-    for chunk in store.track_windows(track, since, until):
-        covered = np.column_stack(
-            [
-                chunk.starts,
-                (chunk.starts + window).clip(chunk.starts, np.maximum(length, chunk.starts)),
-            ]
-        )
-        yield ANALYSED, track.utc(merged(covered))
+    lengths = np.array(
+        [t.recording.frames * space.rate / t.recording.rate or np.inf for t in tracks]
+    )
+    owners, starts = store.starts(tracks, since, until)
+    ends = np.minimum(starts + space.window, np.maximum(lengths[owners], starts))
+    yield ANALYSED, utc_on(tracks, owners, np.column_stack([starts, ends]))
     gaps = defaultdict(list)
-    for reason, *span in store.rows(
-        "SELECT reason, start, stop FROM gaps WHERE track = ? AND stop > ? AND start < ?",
-        *(track.id, track.sample_at(since, 0), min(length, track.sample_at(until, 2**62))),
-    ):
-        gaps[reason].append(span)
-    for reason, spans in gaps.items():
+    for reason, *gap in store.gaps(tracks, since, until):
+        gaps[reason].append(gap)
+    for reason, rows in gaps.items():
+        owners, samples = (found := np.array(rows))[:, 0], found[:, 1:]
         # A live gap runs to the next window, which may never have come.
-        yield reason, track.utc(np.minimum(spans, length))
-    if recording.frames and track.hop <= window:
-        yield AWAITED, track.utc(np.array([[0, length]]))
+        yield reason, utc_on(tracks, owners, np.minimum(samples, lengths[owners, None]))
+    owners = np.flatnonzero([t.recording.frames and t.hop <= space.window for t in tracks])
+    yield AWAITED, utc_on(tracks, owners, np.column_stack([0 * owners, lengths[owners]]))
 
 
 def merged(spans: Doubles) -> Doubles:
@@ -88,9 +82,8 @@ def _by_hour(
         merged(np.vstack([s for each in states[: n + 1] for s in spans[each]]))
         for n in range(len(states))
     ]
-    lowest = -np.inf if selection.since is None else selection.since
-    bounded = unions[-1].clip(lowest, np.inf if selection.until is None else selection.until)
-    touched = (range(int(a // HOUR), int(-(-b // HOUR))) for a, b in bounded if b > a)
+    bounded = unions[-1].clip(*selection.span)
+    touched = (range(int(a // HOUR), int(-(-b // HOUR))) for a, b in bounded.tolist() if b > a)
     hours = np.array(sorted(set(itertools.chain(*touched)))) * HOUR
     totals = [_covered(union, hours + HOUR) - _covered(union, hours) for union in unions]
     shares = np.diff([np.zeros(len(hours)), *totals, np.full(len(hours), HOUR)], axis=0).round(2)

@@ -14,7 +14,8 @@ import numpy as np
 from bittern.base.effort import EXPIRED, merged
 from bittern.base.intake import add_gaps
 from bittern.base.labels import labels_on
-from bittern.base.store import Selection, Store, Track
+from bittern.base.store import Store
+from bittern.base.tracks import Track
 from bittern.timeline import DAY
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ class Retention:
             by_track[track].append((window, start, revision))
         with self._store.transaction() as db:
             for space in self._store.spaces():
-                for track in self._store.tracks(Selection(space), list(by_track)):
+                for track in self._store.tracks(space, by_track):
                     self._expire(db, track, by_track[track.id])
         self._store.return_free_pages()
         self._after = rows[-1][0] if len(rows) == WINDOWS_PER_STEP else self._until

@@ -12,13 +12,17 @@ from bittern.text import as_duration
 
 SILENT_SECONDS = 3600
 CLONE_SECONDS = 86_400
+LATEST_HEARD = """FROM recordings CROSS JOIN tracks ON recording = recordings.id
+    WHERE aru = arus.aru AND windows {} ORDER BY start_utc DESC, recordings.rowid DESC LIMIT 1"""
 
 
 def base_status(store: Store, now: float) -> dict[str, Any]:
     spaces = store.spaces()
     arus = store.rows(
-        """SELECT aru, count(DISTINCT recordings.id), sum(windows), min(start_utc), max(end_utc)
-        FROM recordings JOIN tracks ON recording = recordings.id WHERE windows GROUP BY aru"""
+        f"""SELECT aru, recordings, (SELECT sum(windows) FROM places WHERE aru = arus.aru),
+            (SELECT min(start_utc) FROM recordings WHERE aru = arus.aru),
+            (SELECT end_utc {LATEST_HEARD.format("AND end_utc NOT NULL")})
+        FROM arus WHERE recordings"""
     )
     return {
         "running": is_running(store.path.parent),

@@ -1,63 +1,36 @@
 """The base's store, and reading from it. Any number of processes may open it at once."""
 
+import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bittern.arrays import Doubles, Floats, Ints
+from bittern.base.tracks import ENDLESS, Selection, Track
 from bittern.database import Database
 from bittern.errors import BitternError
 from bittern.link.codecs import decode_vectors, row_type
 from bittern.link.messages import Codec, unpack
 from bittern.records import Recording, Space, aru_name
 from bittern.rows import Rows
-from bittern.timeline import offset_at, utc_at
 
-CHUNK = 4096
+CHUNK, TRACKS_AT_ONCE = 4096, 1024
+ITEM = [f"json_extract(value, '$[{n}]')" for n in range(3)]  # of each list in a JSON list
+# The rowids of recordings that overlap the time from ?2 to ?3, worded as their indexes are.
+OVERLAPPING = """
+    SELECT rowid FROM recordings WHERE start_utc >= ?2 - 86400 AND start_utc < ?3 AND end_utc > ?2
+    UNION ALL SELECT rowid FROM recordings INDEXED BY recordings_long
+    WHERE start_utc NOT NULL AND coalesce(end_utc - start_utc > 86400, 1)
+    AND start_utc < ?3 AND coalesce(end_utc > ?2, 1)"""
 IMPORTED = "imported"  # stands for the outbox of a recording that came from no gateway
 
 
 def store_path(data: Path) -> Path:
     return data / "base" / "store.sqlite"
-
-
-@dataclass(frozen=True)
-class Track:
-    """One channel of one recording in one space, with its deployment applied."""
-
-    id: int
-    space: Space
-    recording: Recording
-    channel: int
-    hop: int
-    windows: int
-    site: str  # empty if it has no deployment
-    zone: str  # likewise
-
-    @property
-    def aru(self) -> str:
-        return aru_name(self.recording.aru, self.channel)
-
-    def utc(self, starts: Ints | Doubles) -> Doubles:
-        return utc_at(self.recording.anchors, self.recording.rate, starts / self.space.rate)
-
-    def sample_at(self, utc: float | None, otherwise: int) -> int:
-        if utc is None:
-            return otherwise
-        return round(offset_at(self.recording.anchors, self.recording.rate, utc) * self.space.rate)
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which windows. Any bound on time leaves out those whose time is unknown."""
-
-    space: Space
-    arus: Sequence[str] = ()  # or sites
-    since: float | None = None
-    until: float | None = None
 
 
 @dataclass(frozen=True)
@@ -77,11 +50,10 @@ class Store(Database):
         if not create and not store_path(self.data).exists():
             raise BitternError(f"there is no store in {data}; check --data")
         super().__init__(store_path(self.data), Path(__file__).with_name("schema"))
-        self._db.create_function("casefold", 1, str.casefold, deterministic=True)
 
     def spaces(self) -> dict[Space, int]:
         """Each space with its number of windows."""
-        counts = dict(self.rows("SELECT space, sum(windows) FROM tracks GROUP BY space"))
+        counts = dict(self.rows("SELECT space, sum(windows) FROM places GROUP BY space"))
         described = self.rows("SELECT id, description FROM spaces ORDER BY rowid")
         return {unpack(packed, Space): counts.get(key, 0) for key, packed in described}
 
@@ -100,52 +72,88 @@ class Store(Database):
     def newest_window(self) -> int:
         return self.value("SELECT seq FROM sqlite_sequence WHERE name = 'windows'") or 0
 
+    def arus(self) -> list[str]:
+        return [aru for (aru,) in self.rows("SELECT DISTINCT aru FROM recordings")]
+
     def recording(self, recording_id: str) -> Recording | None:
         placed = self.value("SELECT placed FROM recordings WHERE id = ?", recording_id)
         return None if placed is None else unpack(placed, Recording)
 
-    def tracks(self, selection: Selection, ids: Sequence[int] | None = None) -> list[Track]:
-        """In order of ARU and time."""
-        among = "?4 = 'null'" if ids is None else "tracks.id IN (SELECT value FROM json_each(?4))"
+    def tracks(self, space: Space, ids: Iterable[int]) -> list[Track]:
+        """In the order asked for, less any that are in another space."""
         rows = self.rows(
-            f"""SELECT tracks.id, placed, channel, hop, windows, site, zone
-            FROM tracks JOIN recordings ON recordings.id = recording
-            WHERE space = ?1
-            AND (?2 IS NULL OR start_utc IS NOT NULL AND coalesce(end_utc > ?2, 1))
-            AND (?3 IS NULL OR start_utc < ?3)
-            AND {among}
-            AND (?5 = '[]' OR casefold(site) IN (SELECT value FROM json_each(?5))
-                OR casefold(iif(channel, aru || ':' || channel, aru))
-                IN (SELECT value FROM json_each(?5)))
-            ORDER BY aru, channel, start_utc, recordings.rowid""",
-            selection.space.id,
-            selection.since,
-            selection.until,
-            json.dumps(ids),
-            json.dumps([name.casefold() for name in selection.arus]),
+            """SELECT tracks.id, placed, channel, hop, windows, site, zone
+            FROM json_each(?) CROSS JOIN tracks ON tracks.id = value
+            CROSS JOIN recordings ON recordings.id = recording WHERE space = ?""",
+            *(json.dumps(list(ids)), space.id),
         )
-        return [Track(row[0], selection.space, unpack(row[1], Recording), *row[2:]) for row in rows]
+        return [Track(row[0], space, unpack(row[1], Recording), *row[2:]) for row in rows]
+
+    def tracks_of(self, space: Space, recordings: Sequence[str]) -> list[Track]:
+        query = "SELECT id FROM tracks WHERE recording IN (SELECT value FROM json_each(?))"
+        return self.tracks(space, (n for (n,) in self.rows(query, json.dumps(recordings))))
+
+    def selected(self, selection: Selection) -> Iterator[list[Track]]:
+        """In order of ARU and time, some at a time."""
+        ids = self._select(selection, "ORDER BY aru, channel, start_utc, recordings.rowid")["id"]
+        for first in range(0, len(ids), TRACKS_AT_ONCE):
+            yield self.tracks(selection.space, ids[first : first + TRACKS_AT_ONCE].tolist())
+
+    def each_track(self, selection: Selection) -> Iterator[Track]:
+        return itertools.chain.from_iterable(self.selected(selection))
+
+    def bounds(self, selection: Selection) -> Ints:
+        """By track id, the first sample and the stop of what is selected of each."""
+        found = self._select(selection)
+        bounds = np.zeros(((self.value("SELECT max(id) FROM tracks") or 0) + 1, 2), np.int64)
+        bounds[found["id"], 1] = ENDLESS
+        for track in self.tracks(selection.space, found["id"][found["partly"]].tolist()):
+            bounds[track.id] = track.samples(selection.since, selection.until)
+        return bounds
+
+    def _select(self, selection: Selection, order: str = "") -> NDArray[np.void]:
+        wanted = {name.casefold() for name in selection.arus}
+        places = [
+            place
+            for place in self._places(selection.space)
+            if wanted & {aru_name(*place[:2]).casefold(), place[2].casefold()}
+        ]
+        tests = ["space = ?1", *[f"recordings.rowid IN ({OVERLAPPING})"] * selection.is_timed]
+        if wanted:
+            tests.append(f"{'+' * selection.is_timed}aru IN (SELECT {ITEM[0]} FROM json_each(?4))")
+            tests.append(
+                f"(+aru, +channel, +site) IN (SELECT {', '.join(ITEM)} FROM json_each(?4))"
+            )
+        return self.array(
+            [("id", "i8"), ("partly", "?")],
+            f"""SELECT tracks.id, {selection.is_timed:d}
+                AND coalesce(start_utc < ?2 OR end_utc > ?3, 1)
+            FROM recordings CROSS JOIN tracks ON recordings.id = recording
+            WHERE {" AND ".join(tests)} {order}""",
+            selection.space.id,
+            *selection.span,
+            *[json.dumps(places)] * bool(wanted),
+        )
+
+    def _places(self, space: Space) -> list[tuple[str, int, str]]:
+        return self.rows(
+            "SELECT aru, channel, site FROM places WHERE space = ? AND tracks", space.id
+        )
 
     def places(self, space: Space) -> set[str]:
         """Every name that a selection may ask for: ARUs and sites."""
-        rows = self.rows(
-            """SELECT DISTINCT aru, channel, site FROM tracks
-            JOIN recordings ON recordings.id = recording WHERE space = ?""",
-            space.id,
-        )
-        return {
-            name for aru, channel, site in rows for name in (aru_name(aru, channel), site) if name
-        }
+        names = ((aru_name(aru, channel), site) for aru, channel, site in self._places(space))
+        return set(filter(None, itertools.chain(*names)))
 
     def windows(self, selection: Selection) -> Iterator[StoredWindows]:
-        for track in self.tracks(selection):
+        for track in self.each_track(selection):
             yield from self.track_windows(track, selection.since, selection.until)
 
     def track_windows(
         self, track: Track, since: float | None = None, until: float | None = None
     ) -> Iterator[StoredWindows]:
         """A chunk at a time, so that memory stays flat and no read holds up a checkpoint."""
-        first, stop = track.sample_at(since, 0), track.sample_at(until, 2**62)
+        first, stop = track.samples(since, until)
         while rows := self.rows(
             """SELECT id, start, activity FROM windows
             WHERE track = ? AND start >= ? AND start < ? ORDER BY start LIMIT ?""",
@@ -154,6 +162,28 @@ class Store(Database):
             ids, starts, activity = map(np.array, zip(*rows, strict=True))
             yield StoredWindows(track, ids, starts, track.utc(starts), activity.astype(np.float32))
             first = rows[-1][1] + 1 if len(rows) == CHUNK else stop
+
+    def starts(
+        self, tracks: list[Track], since: float | None, until: float | None, least: float = -np.inf
+    ) -> Ints:
+        """Two rows, for the windows with the `least` activity: which of the tracks, and where."""
+        active = "AND activity >= ?" if least > -np.inf else ""  # or the index alone will do
+        return self.array(
+            np.dtype((np.int64, 2)),
+            f"""SELECT key, start FROM json_each(?) CROSS JOIN windows
+            ON track = {ITEM[0]} AND start >= {ITEM[1]} AND start < {ITEM[2]} {active}""",
+            *(_ranges(tracks, since, until), *[least] * bool(active)),
+        ).T
+
+    def gaps(
+        self, tracks: list[Track], since: float | None, until: float | None
+    ) -> list[tuple[str, int, int, int]]:
+        """Each one's reason, which of the tracks it is on, its start and its stop."""
+        return self.rows(
+            f"""SELECT reason, key, start, stop FROM json_each(?) CROSS JOIN gaps
+            ON track = {ITEM[0]} AND stop > {ITEM[1]} AND start < {ITEM[2]}""",
+            _ranges(tracks, since, until),
+        )
 
     def read(self, selection: Selection | None = None) -> Iterator[Rows]:
         """Windows with their vectors; all of them, if the store has only one space."""
@@ -194,3 +224,7 @@ class Store(Database):
             json.dumps(ids.tolist()),
         )
         return [json.loads(scores) if scores else [] for (scores,) in rows]
+
+
+def _ranges(tracks: list[Track], since: float | None, until: float | None) -> str:
+    return json.dumps([(track.id, *track.samples(since, until)) for track in tracks])

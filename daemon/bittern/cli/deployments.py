@@ -35,8 +35,8 @@ def run(args: argparse.Namespace) -> int:
     with Store(args.settings.data, create=table is not None) as store:
         if table is not None:
             deployments.set_deployments(store, table)
-            arus = [aru for (aru,) in store.rows("SELECT DISTINCT aru FROM recordings")]
-            known = {name.casefold() for aru in arus for name in (aru, aru.partition("/")[2])}
+            arus = store.arus()
+            known = {name for aru in arus for name in deployments.recorder_names(aru)}
             for name in sorted({d.recorder for d in table if d.recorder.casefold() not in known}):
                 log.warning("no recording has come from %r yet%s", name, did_you_mean(name, arus))
         table = deployments.deployments(store)

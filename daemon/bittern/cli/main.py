@@ -19,7 +19,7 @@ from bittern.cli.flags import add_settings, settings_from
 from bittern.cores import confine
 from bittern.errors import BitternError
 from bittern.logs import start_logging
-from bittern.process import die_with_parent, reuse_memory
+from bittern.process import die_with_parent, reuse_memory, share_spare_memory
 from bittern.text import as_line
 
 COMMANDS = {
@@ -91,6 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         threads = args.settings.threads if "settings" in args else getattr(args, "threads", None)
         confine(threads)
         reuse_memory()
+        share_spare_memory()
         return int(args.run(args))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

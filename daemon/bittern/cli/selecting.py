@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from bittern.errors import BitternError, did_you_mean
 
 if TYPE_CHECKING:
-    from bittern.base.store import Selection, Store
+    from bittern.base.store import Store
+    from bittern.base.tracks import Selection
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 
 def selection_from(args: argparse.Namespace, store: "Store") -> "Selection":
-    from bittern.base.store import Selection
+    from bittern.base.tracks import Selection
     from bittern.timeline import parse_time
 
     space = store.space(args.space)

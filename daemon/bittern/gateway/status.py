@@ -33,19 +33,15 @@ def gateway_status(outbox: Outbox, now: float) -> dict[str, Any]:
 
 def _cards(outbox: Outbox, snapshot: Snapshot | None) -> list[dict[str, Any]]:
     """A card is safe once the base has committed the vectors of every file seen on it."""
-    counted = outbox.rows(
-        """SELECT card, count(*), count(problem), sum(settings IS NULL),
-        count(*) FILTER (WHERE recording IN (SELECT recording FROM evicted WHERE mark IS NULL)
-            OR recording IN (SELECT subject FROM tickets WHERE mark IS NULL))
-        FROM files GROUP BY card"""
-    )
-    known, waiting = (
-        {card: counts for card, *counts in counted},
-        snapshot.waiting if snapshot else {},
-    )
-    cards = []
-    for card in sorted({*known, *waiting}):
-        files, refused, unfinished, unsent = known.get(card, (0, 0, 0, 0))
+    unsent_files = """recording IN (SELECT recording FROM evicted WHERE mark IS NULL
+        UNION ALL SELECT subject FROM tickets INDEXED BY tickets_by_rank WHERE mark IS NULL)"""
+    counted = [
+        dict(outbox.rows(f"SELECT card, count(*) FROM files WHERE {which} GROUP BY card"))
+        for which in ("1", "problem NOT NULL", "settings IS NULL", unsent_files)
+    ]
+    waiting, cards = snapshot.waiting if snapshot else {}, []
+    for card in sorted({*counted[0], *waiting}):
+        files, refused, unfinished, unsent = (each.get(card, 0) for each in counted)
         unfinished = max(unfinished, waiting.get(card, 0))
         counts = {"files": files, "refused": refused, "waiting": unfinished, "unsent": unsent}
         cards.append({"folder": card, "safe": not unfinished and not unsent} | counts)

@@ -1,7 +1,6 @@
 """What the companion found: the map, each cluster, new sounds and the runs' metrics."""
 
 from collections import Counter
-from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,12 +9,9 @@ from msgspec import Meta, Struct
 
 from bittern.analysis.companion.labelled import event_labels
 from bittern.analysis.companion.origins import origins_of
-from bittern.analysis.companion.results import Results
 from bittern.analysis.companion.wording import headline
 from bittern.base.exports.choice import standing_labels
-from bittern.base.store import Store
 from bittern.errors import BitternError
-from bittern.records import Space
 from bittern.web.cards import event_cards
 from bittern.web.station import Key, asked, asked_space, station
 from bittern.web.viewpoint import flattened
@@ -24,7 +20,6 @@ routes = Blueprint("clusters", __name__)
 
 COUNTED = 20_000  # events of one cluster, for its charts
 MAX_IDS = 200
-EventLabels = dict[int, dict[str, bool]]
 
 
 class MapQuery(Struct):
@@ -72,9 +67,11 @@ def points() -> dict[str, Any]:
     drawn = drawn[np.isfinite(drawn["x"])]
     values: list[Any] = drawn["cluster"].tolist()
     if query.colour == "label":
-        revision = here.store.row("SELECT max(id), total(undone) FROM labellings")
-        run = here.results.value("SELECT max(id) FROM runs")
-        heard, spread = _labels(here.store, here.results, space, (revision, run))
+        on = {event.recording for event in here.results.events(space, ids=drawn["id"].tolist())}
+        heard, spread = (
+            event_labels(here.store, here.results, space, heard=kind, recordings=list(on))
+            for kind in (True, False)
+        )
         named = (standing_labels(event, heard, spread) for event in drawn["id"].tolist())
         values = [", ".join([*a, *(f"{name} (spread)" for name in b)]) or None for a, b in named]
     elif query.colour != "cluster":
@@ -88,11 +85,6 @@ def points() -> dict[str, Any]:
         "cluster": drawn["cluster"].tolist(),
         "colour": values,
     }
-
-
-@lru_cache(maxsize=1)
-def _labels(store: Store, results: Results, space: Space, _state: object) -> list[EventLabels]:
-    return [event_labels(store, results, space, heard=kind) for kind in (True, False)]
 
 
 @routes.get("/clusters/<int:cluster>")

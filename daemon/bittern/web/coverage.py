@@ -10,12 +10,15 @@ import numpy as np
 
 from bittern.audio.activity import ACTIVE_DB
 from bittern.base.effort import effort
-from bittern.base.store import Selection, Store
+from bittern.base.store import OVERLAPPING, Store
+from bittern.base.tracks import Selection, utc_on
 from bittern.records import Space
 from bittern.timeline import DAY, HOUR
 
 BLOCK = 3 * HOUR  # what is worked out again when new windows come
 MARGIN = 600  # seconds, for the drift of a capture's clock
+STARTS = """SELECT start_utc FROM recordings CROSS JOIN tracks ON recordings.id = recording
+    WHERE space = ? AND start_utc < ? ORDER BY start_utc {} LIMIT 1"""
 
 
 @dataclass(frozen=True)
@@ -30,30 +33,45 @@ def coverage(
     store: Store, space: Space, days: int = 7, until: float | None = None
 ) -> dict[str, object]:
     """By default up to the latest audio, which for a card from the field may be long ago."""
-    spans = store.rows(
-        """SELECT start_utc, coalesce(end_utc, start_utc + 1.0 * (?2 + max(
-                coalesce((SELECT max(start) FROM windows WHERE track = tracks.id), 0),
-                coalesce((SELECT max(stop) FROM gaps WHERE track = tracks.id), 0))) / ?3),
-            tracks.id, windows, placed,
-            (SELECT total(stop - start) FROM gaps WHERE track = tracks.id)
-        FROM tracks JOIN recordings ON recordings.id = recording
-        WHERE space = ?1 AND start_utc IS NOT NULL""",
-        *(space.id, space.window, space.rate),
-    )
-    if not spans:
+    if (oldest := store.value(STARTS.format("ASC"), space.id, np.inf)) is None:
         return {"since": None, "until": None, "earlier": None, "hours": []}
-    starts, ends = np.array([span[:2] for span in spans]).T
     if until is None:  # one recorder whose clock is years ahead must not hide the others
-        until = max(ends[ends < time.time() + DAY], default=ends.max())
+        until = _last_end(store, space, time.time() + DAY) or _last_end(store, space, np.inf) or 0
     stop = int(-(-until // BLOCK) * BLOCK)
-    first = max(stop - days * DAY, min(int(starts.min() // BLOCK * BLOCK), stop - DAY))
-    hours = []
+    first = max(stop - days * DAY, min(int(oldest // BLOCK * BLOCK), stop - DAY))
+    spans, hours = _spans(store, space, first, stop), []
+    starts, ends = np.reshape([span[:2] for span in spans], (-1, 2)).T
     for start in range(first, stop, BLOCK):
         if touching := np.flatnonzero((starts < start + BLOCK) & (ends > start)).tolist():
             state = tuple(_state_of(store, space, spans[n], start) for n in touching)
             hours += _block(store, space, start, hash(state))
-    earlier = max(np.minimum(ends[starts < first], first).tolist(), default=None)
-    return {"since": first, "until": stop, "earlier": earlier, "hours": hours}
+    return {
+        "since": first,
+        "until": stop,
+        "earlier": _last_end(store, space, first),
+        "hours": hours,
+    }
+
+
+def _spans(store: Store, space: Space, since: float, until: float) -> list[tuple[Any, ...]]:
+    """Each track's start, end and id, and then what changes when it does."""
+    return store.rows(
+        f"""SELECT start_utc, coalesce(end_utc, start_utc + 1.0 * (?4 + max(
+                coalesce((SELECT max(start) FROM windows WHERE track = tracks.id), 0),
+                coalesce((SELECT max(stop) FROM gaps WHERE track = tracks.id), 0))) / ?5),
+            tracks.id, windows, placed,
+            (SELECT total(stop - start) FROM gaps WHERE track = tracks.id)
+        FROM recordings CROSS JOIN tracks ON recordings.id = recording
+        WHERE space = ?1 AND recordings.rowid IN ({OVERLAPPING})""",
+        *(space.id, since, until, space.window, space.rate),
+    )
+
+
+def _last_end(store: Store, space: Space, before: float) -> float | None:
+    if (start := store.value(STARTS.format("DESC"), space.id, before)) is None:
+        return None
+    ends = [span[1] for span in _spans(store, space, start, start + 1)]
+    return float(min(before, max([start, *ends])))
 
 
 def _state_of(store: Store, space: Space, span: tuple[Any, ...], start: int) -> object:
@@ -75,7 +93,9 @@ def _state_of(store: Store, space: Space, span: tuple[Any, ...], start: int) -> 
 def _block(store: Store, space: Space, start: int, _state: int) -> list[Hour]:
     selection = Selection(space, since=start, until=start + BLOCK)
     active: Counter[tuple[str, int]] = Counter()
-    for chunk in store.windows(selection):
-        hours = (chunk.times[chunk.activity >= ACTIVE_DB] // HOUR * HOUR).astype(int)
-        active.update((chunk.track.aru, hour) for hour in hours.tolist())
+    for tracks in store.selected(selection):
+        owners, starts = store.starts(tracks, start, start + BLOCK, ACTIVE_DB)
+        hours = (utc_on(tracks, owners, starts) // HOUR * HOUR).astype(int)
+        arus = [track.aru for track in tracks]
+        active.update(zip(map(arus.__getitem__, owners.tolist()), hours.tolist(), strict=True))
     return [Hour(e.aru, e.hour, e.seconds, active[e.aru, e.hour]) for e in effort(store, selection)]

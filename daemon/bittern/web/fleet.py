@@ -23,17 +23,8 @@ class Span(Struct):
 def overview() -> dict[str, Any]:
     store = station().store
     counts = store.spaces()
-    places = store.rows(
-        """SELECT DISTINCT space, aru || iif(channel, ':' || channel, ''), site
-        FROM tracks JOIN recordings ON recordings.id = recording WHERE windows"""
-    )
     spaces = [
-        {"id": s.id, "encoder": s.encoder, "windows": counts[s]}
-        | {
-            "arus": sorted(
-                {name for key, *names in places if key == s.id for name in names if name}
-            )
-        }
+        {"id": s.id, "encoder": s.encoder, "windows": counts[s], "arus": sorted(store.places(s))}
         for s in station().spaces()
     ]
     return {"spaces": spaces, "labels": list(filter(None, label_counts(store)))}
@@ -43,15 +34,11 @@ def overview() -> dict[str, Any]:
 def fleet() -> dict[str, Any]:
     store, now = station().store, time.time()
     status, heard = base_status(store, now), levels(store)
-    latest = {
-        aru: (gateway, site, recording)
-        for aru, gateway, site, recording, _ in store.rows(
-            """SELECT aru, gateway, site, id, max(coalesce(start_utc, 0))
-            FROM recordings GROUP BY aru"""
-        )
-    }
+    latest = (
+        "SELECT gateway, site, id FROM recordings WHERE aru = ? ORDER BY start_utc DESC LIMIT 1"
+    )
     for aru in status["arus"]:
-        aru["gateway"], aru["site"], key = latest[aru["aru"]]
+        aru["gateway"], aru["site"], key = store.row(latest, aru["aru"])
         aru["level_db"], aru["live"] = heard.get(aru["aru"], (None, False))
         aru["time_source"] = getattr(store.recording(key), "time_source", None)
     return status | {"now": now, "problems": problems(station(), now)}

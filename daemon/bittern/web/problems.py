@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bittern.audio.activity import SILENT_DB
-from bittern.base.status import gateways
+from bittern.base.status import LATEST_HEARD, gateways
 from bittern.base.store import Store
 from bittern.link.codecs import decode_levels
 from bittern.process import is_running
@@ -50,9 +50,9 @@ def problems(station: Station, now: float) -> list[Problem]:
 def levels(store: Store) -> dict[str, tuple[float, bool]]:
     """Each ARU's level in dBFS at the end of its latest recording, and whether that is live."""
     found = {}
-    for aru, track, recording, _ in store.rows(
-        """SELECT aru, tracks.id, recording, max(coalesce(start_utc, tracks.id - 1e12))
-        FROM tracks JOIN recordings ON recordings.id = recording WHERE windows GROUP BY aru"""
+    for aru, track, recording in store.rows(
+        f"""SELECT aru, id, recording FROM arus
+        CROSS JOIN tracks ON id = (SELECT tracks.id {LATEST_HEARD.format("")}) WHERE recordings"""
     ):
         last = "SELECT levels FROM windows WHERE track = ? ORDER BY start DESC LIMIT ?"
         bands = decode_levels(b"".join(row[0] for row in store.rows(last, track, LEVEL_WINDOWS)))

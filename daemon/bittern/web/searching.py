@@ -9,7 +9,7 @@ from flask import Blueprint, request
 from msgspec import Struct
 
 from bittern.base.search.queries import Query, clip_query, event_query, search, window_query
-from bittern.base.store import Selection
+from bittern.base.tracks import Selection
 from bittern.errors import BitternError
 from bittern.web.cards import cards
 from bittern.web.station import Key, asked, asked_selection, station

@@ -11,7 +11,8 @@ from werkzeug.exceptions import UnsupportedMediaType
 
 from bittern.analysis.companion.results import Results
 from bittern.base.detector.detectors import Detectors
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.cli.selecting import selection_from
 from bittern.errors import BitternError
 from bittern.records import Space

@@ -7,7 +7,7 @@ from http.client import HTTPException
 
 import msgspec
 
-from bittern.base.store import Selection
+from bittern.base.tracks import Selection
 from bittern.records import Space
 from bittern.text import as_time
 from bittern.web.problems import BASE, OTHER, problems

@@ -12,7 +12,8 @@ from bittern.analysis.companion.origins import origins_of
 from bittern.analysis.companion.results import Results, shuffled
 from bittern.analysis.metrics import score_clusters, v_measure
 from bittern.analysis.probe import FOLDS, linear_probe
-from bittern.base.store import Store, Track
+from bittern.base.store import Store
+from bittern.base.tracks import Track
 from bittern.records import Space
 
 PROBE_EVENTS = 3000

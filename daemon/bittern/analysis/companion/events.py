@@ -12,7 +12,8 @@ from bittern.analysis.companion.results import Results
 from bittern.analysis.companion.segments import segment
 from bittern.arrays import Floats, Ints
 from bittern.audio.activity import ACTIVE_DB
-from bittern.base.store import Selection, Store, Track
+from bittern.base.store import Store
+from bittern.base.tracks import Track
 from bittern.link.codecs import encode_vectors
 from bittern.link.messages import pack, unpack
 from bittern.records import Space
@@ -100,7 +101,7 @@ def _read_blocks(
     store: Store, db: sqlite3.Connection, blocks: dict[int, set[int]], newest: int
 ) -> None:
     for space in _spaces(store):
-        for track in store.tracks(Selection(space), list(blocks)):
+        for track in store.tracks(space, blocks):
             db.execute(
                 "INSERT OR IGNORE INTO spaces (id, description) VALUES (?, ?)",
                 (space.id, pack(space)),

@@ -15,7 +15,8 @@ from bittern.base.labels import (
     labelled_recordings,
     labels_on,
 )
-from bittern.base.store import Selection, Store, Track
+from bittern.base.store import Store
+from bittern.base.tracks import Track
 from bittern.records import Space
 
 
@@ -69,7 +70,9 @@ def sole_labels(labels: dict[int, dict[str, bool]]) -> dict[int, str]:
 def detection(store: Store, results: Results, space: Space) -> Detection | None:
     """How well events stand for calls, in the recordings where every call was marked."""
     recordings, seconds, calls, found, false = set(), 0.0, 0, 0, 0
-    for track, ids, matches in _matches(store, results, space, annotated_recordings(store), True):
+    for track, ids, matches in _matches(
+        store, results, space, annotated_recordings(store), True, bare=True
+    ):
         latest = {(n.start, n.stop, n.label): (n.present, events) for n, events in matches}
         marked = [events for present, events in latest.values() if present]
         recordings.add(track.recording.id)
@@ -84,12 +87,22 @@ def detection(store: Store, results: Results, space: Space) -> Detection | None:
 
 
 def _matches(
-    store: Store, results: Results, space: Space, recordings: Sequence[str], heard: bool
+    store: Store,
+    results: Results,
+    space: Space,
+    recordings: Sequence[str],
+    heard: bool,
+    *,
+    bare: bool = False,
 ) -> Iterator[tuple[Track, Ints, list[tuple[Label, Ints]]]]:
-    """Each track with its events' ids, and its labels with the rows of the events they are on."""
-    query = "SELECT id FROM tracks WHERE recording = ? AND space = ?"
-    numbers = [n for recording in recordings for (n,) in store.rows(query, recording, space.id)]
-    for track in store.tracks(Selection(space), numbers) if numbers else ():
+    """Each track with its events' ids, and its labels with the rows of the events they are on.
+
+    Only with `bare` are tracks that have no label among them.
+    """
+    labels = defaultdict(list)
+    for label in labels_on(store, recordings, heard=heard):
+        labels[label.recording].append(label)
+    for track in store.tracks_of(space, recordings if bare else list(labels)):
         rows = results.rows(
             "SELECT id, start, stop FROM events WHERE track = ? ORDER BY start", track.id
         )
@@ -97,7 +110,7 @@ def _matches(
         scale = space.rate / track.recording.rate
         stops = np.minimum(stops, track.recording.frames * scale or np.inf)
         matches = []
-        for label in labels_on(store, [track.recording.id], heard=heard):
+        for label in labels[track.recording.id]:
             if label.channel and track.channel and label.channel != track.channel:
                 continue
             start, stop = label.start * scale, label.stop * scale

@@ -6,7 +6,8 @@ from datetime import datetime
 import numpy as np
 
 from bittern.analysis.companion.results import Points
-from bittern.base.store import Selection, Store, Track
+from bittern.base.store import Store
+from bittern.base.tracks import Track, utc_on
 from bittern.records import Space, TimeSource
 from bittern.zones import parse_zone
 
@@ -27,16 +28,14 @@ class Origin:
 
 
 def tracks_of(store: Store, space: Space, points: Points) -> dict[int, Track]:
-    wanted = np.unique(points["track"]).tolist()
-    return {track.id: track for track in store.tracks(Selection(space), wanted)}
+    return {track.id: track for track in store.tracks(space, np.unique(points["track"]).tolist())}
 
 
 def origins_of(store: Store, space: Space, points: Points) -> list[Origin]:
-    tracks, times = tracks_of(store, space, points), np.empty(len(points))
-    order = np.argsort(points["track"], kind="stable")
-    ids, firsts = np.unique(points["track"][order], return_index=True)
-    for track, rows in zip(ids.tolist(), np.split(order, firsts[1:]), strict=False):
-        times[rows] = tracks[track].utc(points["start"][rows])
+    if not (tracks := tracks_of(store, space, points)):
+        return []
+    owners = np.searchsorted(list(tracks), points["track"])
+    times = utc_on(list(tracks.values()), owners, points["start"])
     return [
         Origin(tracks[track], None if np.isnan(utc) else utc)
         for track, utc in zip(points["track"].tolist(), times.tolist(), strict=True)

@@ -102,7 +102,7 @@ class Results(Database):
         *,
         ids: Sequence[int] | None = None,
         cluster: int | None = None,
-        track: int | None = None,
+        tracks: Sequence[int] | None = None,
         after: int = 0,
         limit: int = -1,
     ) -> list[Event]:
@@ -112,8 +112,8 @@ class Results(Database):
             tests["id IN (SELECT value FROM json_each(?))"] = json.dumps([int(n) for n in ids])
         if cluster is not None:
             tests |= {"space = ?": space.id, "cluster = ?": cluster}
-        if track is not None:
-            tests["track = ?"] = track
+        if tracks is not None:
+            tests["track IN (SELECT value FROM json_each(?))"] = json.dumps(tracks)
         rows = self.rows(
             f"""SELECT id, track, recording, channel, start / ?, (stop - start) / ?, windows,
                 activity, cluster, strangeness, x, y, z
@@ -135,8 +135,7 @@ class Results(Database):
         """`sql` and `order` are trusted text about the events table; `values` need not be."""
         chosen = f"SELECT id FROM events WHERE {sql} ORDER BY {order} LIMIT ?"
         query = f"SELECT {POINT_COLUMNS} FROM events WHERE id IN ({chosen}) ORDER BY id"
-        with self._turn:
-            return np.fromiter(self._db.execute(query, (*values, limit)), POINT)
+        return self.array(POINT, query, *values, limit)
 
     def vectors(self, space: Space, ids: Ints | Sequence[int]) -> Floats:
         """Each event's mean window, as `Store.vectors` would give it; NaN if it is gone."""

@@ -8,12 +8,14 @@ import numpy as np
 
 from bittern.base.detector.training import THRESHOLD, probabilities, train
 from bittern.base.search.sounds import Sound, distinct, sounds_of_windows
-from bittern.base.search.vectors import PLACE, windows_after
-from bittern.base.store import Selection, Store
+from bittern.base.search.vectors import PLACE, windows_after, within
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.database import Database
 from bittern.records import Space
 
 DETECTION = np.dtype([*PLACE.descr, ("score", "f8")])
+STORED = "SELECT 1 FROM windows WHERE id = ?"
 ORDERS = {"best": "score DESC", "latest": "window DESC", "doubtful": "score"}
 
 
@@ -80,10 +82,7 @@ class Detectors(Database):
         self, detector: int, selection: Selection, count: int, order: str = "best", after: int = 0
     ) -> list[Sound]:
         """Overlapping windows count once. `after` is a window's id."""
-        bounds = {
-            t.id: (t.sample_at(selection.since, 0), t.sample_at(selection.until, 2**62))
-            for t in self._store.tracks(selection)
-        }
+        bounds = self._store.bounds(selection) if selection.arus or selection.is_timed else None
         rows: list[Any] = []
         with self._turn:
             cursor = self._db.execute(
@@ -91,16 +90,11 @@ class Detectors(Database):
                 WHERE detector = ? AND window > ? ORDER BY {ORDERS[order]}""",
                 (detector, after),
             )
-            for row in cursor:
-                first, stop = bounds.get(row[1], (0, 0))
-                # A window that was superseded is no longer in the store.
-                if first <= row[2] < stop and self._store.row(
-                    "SELECT 1 FROM windows WHERE id = ?", row[0]
-                ):
-                    rows.append(row)
-                if len(rows) == 4 * count:
-                    break
+            while len(rows) < 4 * count and len(some := np.array(cursor.fetchmany(256), DETECTION)):
+                some = some if bounds is None else some[within(bounds, some)]
+                # A window that was superseded or has expired is no longer in the store.
+                rows += (row for row in some.tolist() if self._store.row(STORED, row[0]))
             cursor.close()
-        found = np.array(rows, DETECTION)
+        found = np.array(rows[: 4 * count], DETECTION)
         sounds = sounds_of_windows(self._store, selection.space, found, found["score"].tolist())
         return distinct(sounds, count)

@@ -13,7 +13,8 @@ from bittern.arrays import Floats, Ints
 from bittern.base.labels import Label, labelled_recordings, labels_on
 from bittern.base.nights import night_of
 from bittern.base.search.vectors import random_windows, unit
-from bittern.base.store import Selection, Store, Track
+from bittern.base.store import Store
+from bittern.base.tracks import Track
 from bittern.errors import BitternError
 from bittern.records import Space
 
@@ -42,15 +43,14 @@ def probabilities(weights: Floats, vectors: Floats) -> Floats:
 
 def train(store: Store, space: Space, label: str) -> tuple[Floats, dict[str, object]]:
     """The weights, and a report for people."""
-    tracks = store.tracks(Selection(space))
-    heard = _heard(store, tracks, label)
+    heard = _heard(store, space, label)
     positives = sum(example.kind == PRESENT for example in heard)
     if min(positives, len(heard) - positives) < FEWEST:
         raise BitternError(
             f"a detector needs {FEWEST} sounds heard as {label!r} and {FEWEST} heard not to be; "
             f"there are {positives} and {len(heard) - positives}"
         )
-    examples = heard + _background(store, space, tracks, heard)
+    examples = heard + _background(store, space, heard)
     owners = np.repeat(np.arange(len(examples)), [len(example.windows) for example in examples])
     ids = np.concatenate([example.windows for example in examples])
     vectors = np.nan_to_num(unit(store.vectors(space, ids)))
@@ -97,12 +97,12 @@ def _judged(scores: NDArray[np.float64], kinds: Ints) -> dict[str, float | None]
     }
 
 
-def _heard(store: Store, tracks: list[Track], name: str) -> list[Example]:
-    by_recording = defaultdict(list)
-    for track in tracks:
+def _heard(store: Store, space: Space, name: str) -> list[Example]:
+    by_recording, labelled = defaultdict(list), labelled_recordings(store, heard=True)
+    for track in store.tracks_of(space, labelled):
         by_recording[track.recording.id].append(track)
     latest: dict[object, Label] = {}
-    for label in labels_on(store, labelled_recordings(store, heard=True), heard=True):
+    for label in labels_on(store, labelled, heard=True):
         if label.label == name:
             latest[label.recording, label.channel, label.start, label.stop] = label
     examples = []
@@ -132,14 +132,14 @@ def _windows_of(store: Store, track: Track, label: Label) -> Ints:
     return np.array([window for window, _ in rows], np.int64)
 
 
-def _background(
-    store: Store, space: Space, tracks: list[Track], heard: list[Example]
-) -> list[Example]:
-    by_id, known = {t.id: t for t in tracks}, {w for e in heard for w in e.windows.tolist()}
+def _background(store: Store, space: Space, heard: list[Example]) -> list[Example]:
+    drawn = random_windows(store, space, BACKGROUND)
+    tracks = store.tracks(space, drawn["track"].tolist())
+    known = {window for example in heard for window in example.windows.tolist()}
     return [
-        Example(np.array([window]), UNHEARD, _night(by_id[track], start))
-        for window, track, start in random_windows(store, space, BACKGROUND).tolist()
-        if window not in known and track in by_id
+        Example(np.array([window]), UNHEARD, _night(track, start))
+        for (window, _, start), track in zip(drawn.tolist(), tracks, strict=True)
+        if window not in known
     ]
 
 

@@ -1,6 +1,7 @@
 """Which windows and events an export holds."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ import numpy as np
 from bittern.analysis.companion.labelled import event_labels
 from bittern.analysis.companion.results import NOISE, Event, Results
 from bittern.base.labels import label_counts
-from bittern.base.store import Selection, Store, Track
+from bittern.base.store import Store
+from bittern.base.tracks import Selection, Track
 from bittern.errors import BitternError, did_you_mean
 from bittern.provenance import provenance
 from bittern.rows import Rows
@@ -47,46 +49,61 @@ class Choice:
             if label not in known:
                 raise BitternError(f"nothing is labelled {label!r}{did_you_mean(label, known)}")
 
-    def tracks(self) -> list[Track]:
-        return self.store.tracks(self.selection)
-
     def most_windows(self) -> int:
         """How many windows it can hold, without reading them."""
-        tracks, chosen = self.tracks(), self.selection
         if self.clusters or self.labels:
-            return sum(one.event.windows for track in tracks for one in self.events(track))
+            return sum(one.event.windows for _, events in self.events() for one in events)
+        chosen, store = self.selection, self.store
+        if not chosen.arus and not chosen.is_timed:
+            return store.spaces().get(chosen.space, 0)
         count = "SELECT count(*) FROM windows WHERE track = ? AND start >= ? AND start < ?"
-        bounds = (
-            (t.id, t.sample_at(chosen.since, 0), t.sample_at(chosen.until, 2**62)) for t in tracks
-        )
-        return sum(self.store.value(count, *each) for each in bounds)
+        tracks = store.each_track(chosen)
+        return sum(store.value(count, t.id, *t.samples(chosen.since, chosen.until)) for t in tracks)
 
-    def events(self, track: Track) -> list[LabelledEvent]:
-        space, chosen = track.space, self.selection
-        first, stop = track.sample_at(chosen.since, 0), track.sample_at(chosen.until, 2**62)
-        events = [
-            event
-            for event in self.results.events(space, track=track.id)
-            if first <= round(event.offset * space.rate) < stop
-            and (not self.clusters or event.cluster in self.clusters)
-        ]
-        found = with_labels(self.store, self.results, track, sorted(events, key=lambda e: e.offset))
-        return [e for e in found if not self.labels or set(self.labels) & {*e.heard, *e.spread}]
+    def events(self) -> Iterator[tuple[Track, list[LabelledEvent]]]:
+        """Each track that has any, with its events in order."""
+        chosen, space = self.selection, self.selection.space
+        for tracks in self.store.selected(chosen):
+            found, recordings = defaultdict(list), [track.recording.id for track in tracks]
+            for event in self.results.events(space, tracks=[track.id for track in tracks]):
+                if not self.clusters or event.cluster in self.clusters:
+                    found[event.track].append(event)
+            heard, spread = (
+                event_labels(self.store, self.results, space, heard=kind, recordings=recordings)
+                for kind in (True, False)
+            )
+            for track in (track for track in tracks if track.id in found):
+                events = sorted(found[track.id], key=lambda event: event.offset)
+                starts = [round(event.offset * space.rate) for event in events]
+                first, stop = track.samples(chosen.since, chosen.until)
+                labelled = [
+                    LabelledEvent(event, utc, *standing_labels(event.id, heard, spread))
+                    for event, start, utc in zip(
+                        events, starts, track.utc(np.array(starts)).tolist(), strict=True
+                    )
+                    if first <= start < stop
+                ]
+                if kept := [
+                    e for e in labelled if not self.labels or {*self.labels} & {*e.heard, *e.spread}
+                ]:
+                    yield track, kept
 
     def windows(self) -> Iterator[tuple[Track, Rows]]:
-        for track in self.tracks():
-            yield from ((track, rows) for rows in self._windows_of(track) if len(rows.time))
+        everything = (
+            (track, list[LabelledEvent]()) for track in self.store.each_track(self.selection)
+        )
+        for track, events in self.events() if self.clusters or self.labels else everything:
+            chunks = self._windows_of(track, [one.event for one in events])
+            yield from ((track, rows) for rows in chunks if len(rows.time))
 
-    def _windows_of(self, track: Track) -> Iterator[Rows]:
-        space, narrowed = track.space, bool(self.clusters or self.labels)
-        events = [one.event for one in self.events(track)] if narrowed else []
-        if narrowed and not events:
-            return
+    def _windows_of(self, track: Track, events: list[Event]) -> Iterator[Rows]:
+        """With no events, all of them."""
+        space = track.space
         firsts = np.rint([event.offset * space.rate for event in events])
         stops = np.rint([(event.offset + event.seconds) * space.rate for event in events])
         for chunk in self.store.track_windows(track, self.selection.since, self.selection.until):
             kept = np.arange(len(chunk.ids))
-            if narrowed:
+            if events:
                 within = np.searchsorted(firsts, chunk.starts, "right") - 1
                 kept = kept[(within >= 0) & (chunk.starts + space.window <= stops[within])]
             vectors = self.store.vectors(space, chunk.ids[kept])
@@ -118,22 +135,6 @@ class Choice:
             analysis=next(iter(self.results.runs(space, limit=1)), None),
             libraries=versions,
         )
-
-
-def with_labels(
-    store: Store, results: Results, track: Track, events: Sequence[Event]
-) -> list[LabelledEvent]:
-    """`events` are all on `track`."""
-    recordings = [track.recording.id] if events else []
-    heard, spread = (
-        event_labels(store, results, track.space, heard=kind, recordings=recordings)
-        for kind in (True, False)
-    )
-    times = track.utc(np.array([event.offset * track.space.rate for event in events]))
-    found = []
-    for event, utc in zip(events, times.tolist(), strict=True):
-        found.append(LabelledEvent(event, utc, *standing_labels(event.id, heard, spread)))
-    return found
 
 
 def standing_labels(

@@ -13,7 +13,7 @@ from usearch.index import Index
 from bittern.base.exports.choice import Choice
 from bittern.base.exports.tables import iso_time
 from bittern.base.labels import labels_on
-from bittern.base.store import Track
+from bittern.base.tracks import Track
 from bittern.cores import thread_budget
 from bittern.errors import BitternError
 from bittern.records import Space

@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 from bittern.base.exports.choice import Choice, LabelledEvent
 from bittern.base.exports.tables import write_table
-from bittern.base.store import Track
+from bittern.base.tracks import Track
 
 HEADER = (
     *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"),
@@ -18,25 +18,23 @@ Selections = Iterable[tuple[object, ...]]
 
 def write_raven(choice: Choice, out: Path) -> int:
     count = 0
-    for track in choice.tracks():
-        if events := choice.events(track):
-            folder = out / _file_name(track.aru)
-            folder.mkdir(exist_ok=True)
-            stem = _file_name(PurePath(track.recording.path).stem or track.recording.id)
-            path = folder / f"{stem}.Table.1.selections.txt"
-            if path.exists():
-                path = folder / f"{stem}.Table.{track.id + 1}.selections.txt"
-            count += _write(path, _selections(choice, track, events, 0))
+    for track, events in choice.events():
+        folder = out / _file_name(track.aru)
+        folder.mkdir(exist_ok=True)
+        stem = _file_name(PurePath(track.recording.path).stem or track.recording.id)
+        path = folder / f"{stem}.Table.1.selections.txt"
+        if path.exists():
+            path = folder / f"{stem}.Table.{track.id + 1}.selections.txt"
+        count += _write(path, _selections(choice, track, events, 0))
     return count
 
 
 def write_raven_table(choice: Choice, out: Path) -> int:
     def in_sequence() -> Iterator[tuple[object, ...]]:
         elapsed = 0.0  # Raven's times run on from one file to the next
-        for track in choice.tracks():
-            if events := choice.events(track):
-                yield from _selections(choice, track, events, elapsed)
-                elapsed += track.recording.frames / track.recording.rate
+        for track, events in choice.events():
+            yield from _selections(choice, track, events, elapsed)
+            elapsed += track.recording.frames / track.recording.rate
 
     return _write(out, in_sequence())
 

@@ -45,8 +45,8 @@ def write_events(choice: Choice, out: Path) -> int:
             *(round(one.event.activity, 1), one.event.cluster),
             *("; ".join(one.heard), "; ".join(one.spread)),
         )
-        for track in choice.tracks()
-        for one in choice.events(track)
+        for track, events in choice.events()
+        for one in events
     )
     return write_table(out, (*header, "activity", "cluster", "heard", "spread"), rows)
 
@@ -63,8 +63,7 @@ def _nights(choice: Choice) -> Iterator[tuple[object, ...]]:
     since, until = choice.selection.since, choice.selection.until
     since, until = since and since // HOUR * HOUR, until and -(-until // HOUR) * HOUR
     choice = replace(choice, selection=replace(choice.selection, since=since, until=until))
-    tracks = choice.tracks()
-    zones = {(track.aru, track.site): track.zone for track in tracks}
+    zones = {(t.aru, t.site): t.zone for t in choice.store.each_track(choice.selection)}
 
     def key(aru: str, site: str, utc: float) -> tuple[str, str, str]:
         zone = zones.get((aru, site), "")
@@ -72,9 +71,9 @@ def _nights(choice: Choice) -> Iterator[tuple[object, ...]]:
 
     events = Counter(
         key(track.aru, track.site, one.utc)
-        for track in tracks
+        for track, found in choice.events()
         if track.recording.anchors
-        for one in choice.events(track)
+        for one in found
     )
     hours = defaultdict(list)
     for hour in effort(choice.store, choice.selection):

@@ -18,11 +18,12 @@ from bittern.base.search.vectors import (
     PLACE,
     Places,
     random_windows,
-    selected,
     unit,
     windows_after,
+    within,
 )
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.disk import locked, replacing
 from bittern.records import Space
 
@@ -71,8 +72,8 @@ class Index:
         """Windows and their cosines with `query`, the most alike first."""
         centre, entries, codes = self.update()
         query, rows = unit(query), None
-        if selection.arus or selection.since is not None or selection.until is not None:
-            rows = selected(self._store, selection, entries)
+        if selection.arus or selection.is_timed:
+            rows = np.flatnonzero(within(self._store.bounds(selection), entries))
         if len(entries if rows is None else rows) > CANDIDATES:
             rows = self._likeliest(query - centre, entries, codes, rows)
         places = entries if rows is None else entries[np.sort(rows)]
@@ -130,15 +131,10 @@ class Index:
         found = self._store.row("SELECT track, start FROM windows WHERE id = ?", window)
         if not 0 < window <= self._store.newest_window() or found not in (None, tuple(place)):
             return True
-        if len(entries) > (held := self._held()) * MOST_DELETED:
+        if len(entries) > (held := self._store.spaces().get(self._space, 0)) * MOST_DELETED:
             return True
         with np.load(self._centre_file) as saved:
             return bool(saved["windows"] < SETTLED and held > 4 * saved["windows"])
-
-    def _held(self) -> int:
-        return int(
-            self._store.value("SELECT total(windows) FROM tracks WHERE space = ?", self._space.id)
-        )
 
     def _begin(self) -> None:
         for path in self._entries_file, self._codes_file:
@@ -147,4 +143,4 @@ class Index:
         vectors = np.nan_to_num(unit(self._store.vectors(self._space, sample["id"])))
         with replacing(self._centre_file) as temporary:
             centre = vectors.sum(axis=0) / np.float32(max(1, len(vectors)))
-            np.savez(temporary, centre=centre, windows=self._held())
+            np.savez(temporary, centre=centre, windows=self._store.spaces().get(self._space, 0))

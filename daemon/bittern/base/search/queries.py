@@ -14,7 +14,8 @@ from bittern.audio.fingerprint import first_frames
 from bittern.base.search.index import Index
 from bittern.base.search.sounds import Sound, distinct, sounds_of_events, sounds_of_windows
 from bittern.base.search.vectors import PLACE
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
+from bittern.base.tracks import Selection
 from bittern.encoders.encoder import Encoder, encoder_manifest, load_encoder
 from bittern.errors import BitternError
 from bittern.records import Space

@@ -8,7 +8,8 @@ import numpy as np
 
 from bittern.analysis.companion.results import Event
 from bittern.base.search.vectors import Places
-from bittern.base.store import Selection, Store, Track
+from bittern.base.store import Store
+from bittern.base.tracks import Track
 from bittern.records import Space
 
 
@@ -66,7 +67,7 @@ def distinct(sounds: Iterable[Sound], count: int, besides: Sound | None = None) 
 
 
 def _tracks(store: Store, space: Space, ids: Iterable[int]) -> dict[int, Track]:
-    return {track.id: track for track in store.tracks(Selection(space), list(set(ids)))}
+    return {track.id: track for track in store.tracks(space, set(ids))}
 
 
 def _sound(track: Track, offset: float, seconds: float) -> Sound:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bittern.arrays import Floats, Ints
-from bittern.base.store import Selection, Store
+from bittern.base.store import Store
 from bittern.records import Space
 
 CHUNK = 1024
@@ -37,10 +37,10 @@ def windows_after(store: Store, space: Space, last: int) -> Iterator[tuple[Place
 
 def random_windows(store: Store, space: Space, count: int) -> Places:
     """The same ones each time, for one store. Fewer if the space has few."""
-    tracks = store.rows("SELECT id, windows FROM tracks WHERE space = ? AND windows", space.id)
-    if not tracks:
+    query = "SELECT id, windows FROM tracks WHERE space = ? AND windows"
+    ids, sizes = store.array(np.dtype((np.int64, 2)), query, space.id).T
+    if not len(ids):
         return np.empty(0, PLACE)
-    ids, sizes = np.array(tracks).T
     ends = np.cumsum(sizes)
     drawn = np.random.default_rng(0).choice(ends[-1], min(count, ends[-1]), replace=False)
     owners = np.searchsorted(ends, drawn, "right")
@@ -49,13 +49,9 @@ def random_windows(store: Store, space: Space, count: int) -> Places:
     return np.array([row for pair in pairs for row in store.rows(query, *pair)], PLACE)
 
 
-def selected(store: Store, selection: Selection, places: Places) -> Ints:
-    """The rows of `places` that the selection takes in."""
-    tracks = store.tracks(selection)
-    size = max([int(places["track"].max(initial=0)), *(track.id for track in tracks)]) + 1
-    first, stop = np.zeros((2, size), np.int64)
-    for track in tracks:
-        first[track.id] = track.sample_at(selection.since, 0)
-        stop[track.id] = track.sample_at(selection.until, 2**62)
+def within(bounds: Ints, places: Places) -> NDArray[np.bool_]:
+    """Which of `places` are inside these `Store.bounds`."""
     owners, starts = places["track"], places["start"]
-    return np.flatnonzero((starts >= first[owners]) & (starts < stop[owners]))
+    first, stop = (column.take(owners, mode="clip") for column in bounds.T)
+    inside: NDArray[np.bool_] = (starts >= first) & (starts < stop) & (owners < len(bounds))
+    return inside
