@@ -1,6 +1,6 @@
 """Installs the committed code in each documented way, and runs it from outside the checkout.
 
-    python -m tools.check_install [pip] [wheels] [service] [kit]
+    python -m tools.check_install [wheel] [git] [pythons] [service] [kit]
 
 `service` needs root, debootstrap and systemd-nspawn. `kit` needs root, debootstrap,
 qemu-user-static and Linux 6.7, and is slow, as it checks the stand-in model under emulation.
@@ -40,27 +40,32 @@ def megabytes(*files):
     return f"{sum(file.stat().st_size for file in files) / 1e6:.0f} MB"
 
 
-def check_pip(scratch):
+def check_pip(scratch, origin):
+    programs, model = scratch / "venv/bin", ("--model", standins.model_file("perch"))
+    harness.write_recording(scratch / "cards/a.wav", 300)
+    run(sys.executable, "-m", "venv", programs.parent)
+    run(programs / "pip", "install", origin)
+    run(programs / "bittern", "embed", "cards", "--out", "a.npz", *model, cwd=scratch)
+    run(programs / "pip", "install", "bittern[base]")  # adds the extra to what is installed
+    run(programs / "bittern", "run", "cards", "--once", "--data", "data", *model, cwd=scratch)
+    windows = len(harness.npz_rows(scratch / "a.npz"))
+    assert harness.stored_count(scratch / "data") == windows > 0
+    assert (scratch / "data/base/analysis.sqlite").exists()
+    print(f"from {origin}: `embed` and `run --once` each gave {windows} windows (stand-in)")
+
+
+def check_wheel(scratch):
     source = clone(scratch / "source")
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", scratch, source)
     shutil.rmtree(source)
-    harness.write_recording(scratch / "cards/a.wav", 300)
-    origins = {"wheel": next(scratch.glob("*.whl")).as_uri(), "git": f"git+{ROOT.as_uri()}"}
-    for name, origin in origins.items():
-        programs, data, out = scratch / name / "bin", scratch / f"{name}.data", f"{name}.npz"
-        bittern, model = programs / "bittern", ("--model", standins.model_file("perch"))
-        run(sys.executable, "-m", "venv", programs.parent)
-        run(programs / "pip", "install", f"bittern @ {origin}")
-        run(bittern, "embed", "cards", "--out", out, *model, cwd=scratch)
-        run(programs / "pip", "install", f"bittern[base] @ {origin}")
-        run(bittern, "run", "cards", "--once", "--data", data, *model, cwd=scratch)
-        windows = len(harness.npz_rows(scratch / out))
-        assert harness.stored_count(data) == windows > 0
-        assert (data / "base/analysis.sqlite").exists()
-        print(f"from {name}: `embed` and `run --once` each gave {windows} windows (stand-in)")
+    check_pip(scratch, next(scratch.glob("*.whl")))
 
 
-def check_wheels(scratch):
+def check_git(scratch):
+    check_pip(scratch, f"git+{ROOT.as_uri()}")
+
+
+def check_pythons(scratch):
     source = clone(scratch / "source")
     for python in PYTHONS:
         kit = make_kit(source, scratch / python, "--python", python, "--encoder", "logmel")
@@ -207,7 +212,13 @@ def check_service(scratch):
         assert unit_values(root, "Result") == ["success", "success"]
 
 
-PARTS = {"pip": check_pip, "wheels": check_wheels, "service": check_service, "kit": check_kit}
+PARTS = {
+    "wheel": check_wheel,
+    "git": check_git,
+    "pythons": check_pythons,
+    "service": check_service,
+    "kit": check_kit,
+}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(PARTS):
