@@ -69,8 +69,15 @@ def build_rig():
     (RIG / "ready").touch()
 
 
-def emulated(cpu, scratch):
+def cpuinfo(cpu):
+    """Both runtimes read this to choose their kernels, and crash on an x86 one."""
     part, features = CPUS[cpu]
+    core = f"Features\t: {features}\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
+    core += f"CPU variant\t: 0x0\nCPU part\t: {part}\nCPU revision\t: 3\n\n"
+    return "".join(f"processor\t: {n}\n{core}" for n in range(os.cpu_count()))
+
+
+def emulated(cpu, scratch):
     root = scratch / cpu
     (root / "proc").mkdir(parents=True)
     for entry in (RIG / "root").iterdir():
@@ -78,14 +85,7 @@ def emulated(cpu, scratch):
             (root / entry.name).symlink_to(entry)
     if not (root / "lib").exists():
         (root / "lib").symlink_to("usr/lib")
-    # Both runtimes read this to choose their kernels, and crash on an x86 one.
-    core = f"Features\t: {features}\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
-    core += "CPU variant\t: 0x0\n"
-    cores = (
-        f"processor\t: {n}\n{core}CPU part\t: {part}\nCPU revision\t: 3\n\n"
-        for n in range(os.cpu_count())
-    )
-    (root / "proc/cpuinfo").write_text("".join(cores))
+    (root / "proc/cpuinfo").write_text(cpuinfo(cpu))
     paths = {"PYTHONPATH": f"{ROOT}/daemon:{RIG}/wheels", "PYTHONHOME": str(root / "usr")}
     command = (
         "qemu-aarch64-static",

@@ -46,7 +46,7 @@ def check_pip(scratch, origin):
     run(sys.executable, "-m", "venv", programs.parent)
     run(programs / "pip", "install", origin)
     run(programs / "bittern", "embed", "cards", "--out", "a.npz", *model, cwd=scratch)
-    run(programs / "pip", "install", "bittern[base]")  # adds the extra to what is installed
+    run(programs / "pip", "install", f"bittern[base] @ {origin}")
     run(programs / "bittern", "run", "cards", "--once", "--data", "data", *model, cwd=scratch)
     windows = len(harness.npz_rows(scratch / "a.npz"))
     assert harness.stored_count(scratch / "data") == windows > 0
@@ -58,7 +58,7 @@ def check_wheel(scratch):
     source = clone(scratch / "source")
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", scratch, source)
     shutil.rmtree(source)
-    check_pip(scratch, next(scratch.glob("*.whl")))
+    check_pip(scratch, next(scratch.glob("*.whl")).as_uri())
 
 
 def check_git(scratch):

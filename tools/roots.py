@@ -1,13 +1,12 @@
 """Throwaway Debian roots, whose mounts exist only in namespaces that end with each command."""
 
-import os
 import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tools import harness
-from tools.arm import CPUS
+from tools.arm import cpuinfo
 
 PACKAGES = "systemd,dbus,sudo,curl,ca-certificates,python3"
 NETWORK_FILES = "etc/hosts", "etc/resolv.conf", "etc/ssl/certs/ca-certificates.crt"
@@ -61,11 +60,7 @@ class Root:
             self.path,
         )
         if self.emulated:
-            # Both runtimes read this to choose their kernels, and crash on an x86 one.
-            part, features = CPUS[ARM_CPU]
-            core = f"Features\t: {features}\nCPU implementer\t: 0x41\nCPU part\t: {part}\n\n"
-            cores = (f"processor\t: {n}\n{core}" for n in range(os.cpu_count()))
-            (self.path / "cpuinfo").write_text("".join(cores))
+            (self.path / "cpuinfo").write_text(cpuinfo(ARM_CPU))
             self.sh("container=lxc /debootstrap/debootstrap --second-stage")
         for name in NETWORK_FILES:
             shutil.copy(Path("/", name), self.path / name)

@@ -35,11 +35,15 @@ class RateLimit(logging.Filter):
         return True
 
 
+def journal_prefix(level: int) -> str:
+    return f"<{SYSLOG_LEVELS.get(level, 3)}>" if "JOURNAL_STREAM" in os.environ else ""
+
+
 class _Format(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         text = as_line(super().format(record))
-        if "JOURNAL_STREAM" in os.environ:
-            return f"<{SYSLOG_LEVELS.get(record.levelno, 3)}>{text}"
+        if prefix := journal_prefix(record.levelno):
+            return prefix + text
         level = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
         return f"{self.formatTime(record, '%H:%M:%S')} {level}{text}"
 

@@ -13,12 +13,13 @@ import sqlite3
 import sys
 from collections.abc import Sequence
 from keyword import iskeyword
+from logging import ERROR
 
 from bittern.cli.children import CHILD
 from bittern.cli.flags import add_settings, settings_from
 from bittern.cores import confine
 from bittern.errors import BitternError
-from bittern.logs import start_logging
+from bittern.logs import journal_prefix, start_logging
 from bittern.process import die_with_parent, reuse_memory, share_spare_memory
 from bittern.text import as_line
 
@@ -99,7 +100,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (BitternError, OSError, sqlite3.DatabaseError, ModuleNotFoundError) as error:
-        print(f"bittern: {as_line(_explained(error))}", file=sys.stderr)
+        print(f"{journal_prefix(ERROR)}bittern: {as_line(_explained(error))}", file=sys.stderr)
         return 1
 
 

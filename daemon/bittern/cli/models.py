@@ -64,7 +64,8 @@ def run(args: argparse.Namespace) -> int:
         make_default(manifest, prepared.build.weights)
     if args.action == "bundle":
         out = args.out or Path(f"{manifest.name}.bittern")
-        write_bundle(prepared.folder, prepared.build, prepared.trials, settings.precision, out)
+        built = prepared.folder, prepared.build, prepared.trials
+        write_bundle(*built, settings.precision, out, species=settings.species is not None)
         print(f"wrote {out} ({out.stat().st_size / 1e6:.0f} MB). On the gateway, run:")
         print(f"  bittern models prepare {manifest.name} --model {out.name}")
         return 0

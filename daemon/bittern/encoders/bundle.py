@@ -20,7 +20,13 @@ MAX_UNPACKED_BYTES = 4 * 10**9
 
 
 def write_bundle(
-    folder: Path, build: Build, measured: list[Trial], precision: Precision, out: Path
+    folder: Path,
+    build: Build,
+    measured: list[Trial],
+    precision: Precision,
+    out: Path,
+    *,
+    species: bool,
 ) -> None:
     """Holds every variant that might win on another CPU, and none of the user's audio."""
     chosen = choose(measured, precision).variant
@@ -35,7 +41,7 @@ def write_bundle(
         )
     ]
     names = {REFERENCE, MEL_FILE, *(variant.file for variant in variants)}
-    names |= {path.name for path in folder.glob("species-*")}
+    names |= {path.name for path in folder.glob("species-*") if species}
     with replacing(out) as temporary, zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr(INDEX, msgspec.json.encode(msgspec.structs.replace(build, variants=variants)))
         for name in sorted(names):
