@@ -36,6 +36,7 @@ def exact(store, selection, vector):
 def test_the_bits_find_the_true_neighbours_among_few_candidates(filled, monkeypatch):
     store, space = filled
     monkeypatch.setattr(index, "CANDIDATES", 120)
+    monkeypatch.setattr(index, "SCANNED_AT_ONCE", 500)
     rows, recalls = joined(list(store.read())), []
     for vector in rows.vectors[rows.activity > 3][::80]:
         _, cosines = Index(store, space).nearest(vector, Selection(space), 10)

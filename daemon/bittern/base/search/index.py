@@ -30,6 +30,7 @@ from bittern.records import Space
 FORMAT = 1
 FEWEST_BITS = 1024
 CANDIDATES = 2000
+SCANNED_AT_ONCE = 65_536
 CENTRE_SAMPLE = 1000
 SETTLED = 100_000  # windows, from which the centre is no longer taken again
 MOST_DELETED = 1.2  # entries for each window that is left; the dead ones crowd out candidates
@@ -71,27 +72,41 @@ class Index:
     def nearest(self, query: Floats, selection: Selection, count: int) -> tuple[Places, Floats]:
         """Windows and their cosines with `query`, the most alike first."""
         centre, entries, codes = self.update()
-        query, rows = unit(query), None
-        if selection.arus or selection.is_timed:
-            rows = np.flatnonzero(within(self._store.bounds(selection), entries))
-        if len(entries if rows is None else rows) > CANDIDATES:
-            rows = self._likeliest(query - centre, entries, codes, rows)
-        places = entries if rows is None else entries[np.sort(rows)]
+        query, is_narrowed = unit(query), selection.arus or selection.is_timed
+        bounds = self._store.bounds(selection) if is_narrowed else None
+        places = entries[self._likeliest(query - centre, entries, codes, bounds)]
         cosines = unit(self._store.vectors(self._space, places["id"])) @ query
         best = np.argsort(-cosines, kind="stable")[:count]
         best = best[~np.isnan(cosines[best])]  # superseded windows stay in the files
         return places[best], cosines[best]
 
-    def _likeliest(self, offset: Floats, entries: Places, codes: Bytes, rows: Ints | None) -> Ints:
-        code = self._encode(offset[None])
-        differing = np.asarray(numkong.cdist(code, codes, metric="hamming", dtype="uint1"))[0]
-        radii = entries["radius"]
-        if rows is not None:
-            differing, radii = differing[rows], radii[rows]
+    def _likeliest(
+        self, offset: Floats, entries: Places, codes: Bytes, bounds: Ints | None
+    ) -> Ints:
+        code, best, distances = (
+            self._encode(offset[None]),
+            np.empty(0, np.int64),
+            np.empty(0, np.float32),
+        )
         # The share of differing bits estimates the angle at the centre; then the law of cosines.
-        along = (2 * np.linalg.norm(offset) * self._cosines)[differing.astype(np.intp)]
-        best = np.argpartition(radii * (radii - along), CANDIDATES)[:CANDIDATES]
-        return best if rows is None else rows[best]
+        along = 2 * np.linalg.norm(offset) * self._cosines
+        for first in range(0, len(entries), SCANNED_AT_ONCE):
+            part = slice(first, first + SCANNED_AT_ONCE)
+            some, bits = entries[part], codes[part]
+            rows = np.arange(len(some))
+            if bounds is not None:
+                rows = rows[within(bounds, some)]
+                some, bits = some[rows], bits[rows]
+            if not len(rows):
+                continue
+            differing = np.asarray(numkong.cdist(code, bits, metric="hamming", dtype="uint1"))[0]
+            radii = some["radius"]
+            best = np.append(best, first + rows)
+            distances = np.append(distances, radii * (radii - along[differing.astype(np.intp)]))
+            if len(best) > CANDIDATES:
+                kept = np.argpartition(distances, CANDIDATES)[:CANDIDATES]
+                best, distances = best[kept], distances[kept]
+        return np.sort(best)
 
     def _encode(self, offsets: Floats) -> Bytes:
         """Signs after a fast random rotation, so that every bit says about as much."""

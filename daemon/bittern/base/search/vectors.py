@@ -52,6 +52,6 @@ def random_windows(store: Store, space: Space, count: int) -> Places:
 def within(bounds: Ints, places: Places) -> NDArray[np.bool_]:
     """Which of `places` are inside these `Store.bounds`."""
     owners, starts = places["track"], places["start"]
-    first, stop = (column.take(owners, mode="clip") for column in bounds.T)
+    first, stop = bounds.take(owners, axis=0, mode="clip").T
     inside: NDArray[np.bool_] = (starts >= first) & (starts < stop) & (owners < len(bounds))
     return inside
