@@ -274,6 +274,7 @@ if __name__ == "__main__":
     parser.add_argument("--days", type=float, default=7)
     parser.add_argument("--minutes", type=float, default=60)
     args = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the disk is unmounted
     for name in args.soaks or soaks:
         with tempfile.TemporaryDirectory(prefix="bittern-soak-") as scratch:
             soaks[name](Path(scratch), args)
