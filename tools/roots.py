@@ -62,6 +62,8 @@ class Root:
         if self.emulated:
             (self.path / "cpuinfo").write_text(cpuinfo(ARM_CPU))
             self.sh("container=lxc /debootstrap/debootstrap --second-stage")
+            # Or under sudo it is qemu's most advanced CPU, on which both runtimes give nonsense.
+            (self.path / "etc/sudoers.d/qemu").write_text("Defaults env_keep += QEMU_CPU\n")
         for name in NETWORK_FILES:
             shutil.copy(Path("/", name), self.path / name)
         shutil.copytree(f"/{LOCAL_AUTHORITIES}", self.path / LOCAL_AUTHORITIES, dirs_exist_ok=True)

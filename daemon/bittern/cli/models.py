@@ -51,6 +51,7 @@ def run(args: argparse.Namespace) -> int:
     from bittern.encoders.bundle import is_bundle, write_bundle
     from bittern.encoders.encoder import encoder_manifest
     from bittern.encoders.prepare import make_default, prepare
+    from bittern.encoders.trials import choose
     from bittern.plans import make_plan, sample_windows
 
     settings = replace(args.settings, encoder=args.name or args.settings.encoder)
@@ -59,7 +60,8 @@ def run(args: argparse.Namespace) -> int:
         raise BitternError("logmel is a baseline with no model, so there is nothing to prepare")
     audio = find_audio([args.audio]) if args.audio else []
     prepared = prepare(manifest, settings.model, partial(sample_windows, audio), afresh=bool(audio))
-    make_plan(settings)  # refuses a precision that fails, and prepares any species list
+    choose(prepared.trials, settings.precision)  # at once, as failed trials would be run again
+    make_plan(settings)  # prepares any species list
     if args.default or (settings.model and is_bundle(settings.model)):
         make_default(manifest, prepared.build.weights)
     if args.action == "bundle":
