@@ -58,6 +58,12 @@ def share_spare_memory() -> None:
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
+def return_spare_memory() -> None:
+    """Freed blocks amid the heap are otherwise kept, and over months they add up."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @contextmanager
 def only_instance(folder: Path, role: str) -> Iterator[None]:
     with ExitStack() as stack:

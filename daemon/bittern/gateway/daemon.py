@@ -1,5 +1,6 @@
 """The gateway: feeds in threads of their own, and one loop for the link and the housekeeping."""
 
+import itertools
 import logging
 import os
 import queue
@@ -31,13 +32,13 @@ from bittern.gateway.watchdog import Watchdog
 from bittern.link.messages import ClipRequest
 from bittern.link.publisher import Publisher
 from bittern.pipeline import Plan
-from bittern.process import notify, only_instance, stop_event
+from bittern.process import notify, only_instance, return_spare_memory, stop_event
 from bittern.records import LOCAL_GATEWAY
 from bittern.settings import Settings
 
 log = logging.getLogger(__name__)
 
-TICK_SECONDS = 1.0
+TICK_SECONDS, TICKS_PER_TRIM = 1.0, 60
 DRAIN_SECONDS = 3.0
 
 
@@ -107,7 +108,7 @@ class _Gateway:
             self._uplink = stack.enter_context(uplink)
         self._failures: deque[BaseException] = deque()
         self._feeding: set[Callable[[], None]] = set()
-        self._signed_off = False
+        self._signed_off, self._ticks = False, itertools.count()
 
     def run(self, stop: threading.Event) -> None:
         encoder = self._services.plan.encoder
@@ -181,6 +182,8 @@ class _Gateway:
 
     def _tick(self) -> None:
         self._watchdog.feed(time.monotonic())
+        if next(self._ticks) % TICKS_PER_TRIM == 0:
+            return_spare_memory()
         self._room.tidy()
         self._live.tick()
         if self._live.wall.synchronised:

@@ -17,6 +17,7 @@ from bittern.analysis.companion.results import Results
 from bittern.analysis.companion.runs import inputs_digest, recluster
 from bittern.analysis.companion.wording import headline
 from bittern.base.store import Store
+from bittern.process import return_spare_memory
 from bittern.records import Space
 from bittern.settings import Settings
 
@@ -85,6 +86,7 @@ class Companion:
             (run,) = results.runs(space, limit=1)
             self._maps[space] = run["run"], known
             log.info("%s: %s", space.encoder, headline(run))
+            return_spare_memory()
         self._request_clips(space, now)
 
     def _request_clips(self, space: Space, now: float) -> None:
