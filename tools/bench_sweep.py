@@ -7,12 +7,14 @@ Perch's size, in the many short files of a duty cycle. Inputs left in --scratch 
 """
 
 import argparse
+import json
 import shutil
 import sys
 import tempfile
 import time
 from datetime import timedelta
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import numpy as np
 import soundfile
@@ -93,6 +95,26 @@ def audio(scratch):
                 report(name, "run", cards, "--once", "--no-analyse", *data, *LOGMEL)
             report("run: status", "status", *data)
             report("run: search by a clip", "search", min(cards.iterdir()), *data)
+            data = "--data", f"{out}/field", "--base", "usb", "--watch", cards
+            report("usb: gateway --once", "gateway", "--once", *data, *LOGMEL)
+            report("usb: doctor", "doctor", *data, *LOGMEL)
+            report("usb: export", "usb", "export", out, *data[:2])
+            report("usb: import", "usb", "import", out, "--data", f"{out}/station")
+            if write is not one_clip:
+                table = annotations(Path(out, "calls.csv"), cards)
+                report("bakeoff", "bakeoff", table, "--audio", cards, "--out", f"{out}/b", *LOGMEL)
+
+
+def annotations(table, cards):
+    """A call every 15 s, under one of five labels that mean nothing."""
+    spans = [
+        (p.name, t)
+        for p in sorted(cards.iterdir())
+        for t in range(0, int(soundfile.info(p).duration), 15)
+    ]
+    rows = (f"{name},{t},{t + 0.9},call {n % 5}\n" for n, (name, t) in enumerate(spans))
+    table.write_text("file,start,end,label\n" + "".join(rows))
+    return table
 
 
 def season(folder):
@@ -104,6 +126,8 @@ def store(scratch):
     print(f"\n{args.windows:,} windows in {args.windows // 20:,} recordings")
     data = "--data", made(scratch / f"store-{args.windows}", season)
     report("--help", "--help")
+    report("models list", "models", "list")
+    report("enrol", "enrol", *data)
     report("analyse --once", "analyse", "--once", "--new-clips-mb", 0, *data)
     report("status", "status", *data)
     for name in "search, with the index to build", "search":
@@ -116,6 +140,13 @@ def store(scratch):
     with tempfile.TemporaryDirectory(dir=scratch) as out:
         (table := Path(out, "sites.csv")).write_text("recorder,site\nARU1,Ridge\nARU2,Marsh\n")
         report("deployments", "deployments", table, *data)
+        rows = (f"ARU{n % 25}/{n}.wav,3,9,owl\n" for n in range(1000))
+        table.write_text("file,start,end,label\n" + "".join(rows))
+        report("labels: import of 1,000", "labels", "import", table, *data)
+        report(
+            "labels: export of those", "export", "--out", f"{out}/l.raven", "--label", "owl", *data
+        )
+        report("labels: undo", "labels", "undo", *data)
         for name in "npz", "parquet", "raven":
             report(
                 f"export {name}, of a day", "export", "--out", f"{out}/a.{name}", *ONE_DAY, *data
@@ -130,12 +161,20 @@ def store(scratch):
 def pages(data):
     port = harness.free_port()
     with harness.daemon("dashboard", "--http", port, *data).said("the dashboard is at"):
-        for page, paths in PAGES.items():
+        began, spread = time.perf_counter(), b'{"label": "frog", "cluster": 1}'
+        address = f"http://127.0.0.1:{port}/api/v1/labellings"
+        with urlopen(Request(address, spread, {"Content-Type": "application/json"})) as answer:
+            count = json.load(answer)["labels"]
+        print(f"| labelling a cluster of {count:,} | {time.perf_counter() - began:.2f} s |")
+        for page, paths in (
+            PAGES | {"clusters by label": ("clusters", "map?colour=label")}
+        ).items():
             first, *later = (timed(port, "overview", *paths) / 1000 for _ in range(4))
             print(
                 f"| the {page} page | {np.median(later):.2f} s | {first:.2f} s at first |",
                 flush=True,
             )
+    harness.bittern("labels", "undo", *data)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ import hashlib
 import json
 import math
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from bittern.base.store import Store
 from bittern.errors import BitternError
@@ -139,19 +141,32 @@ def annotated_recordings(store: Store) -> list[str]:
 
 def label_counts(store: Store) -> dict[str, dict[str, int]]:
     """For each label, how many spans were heard, spread, and confirmed to be without it."""
+    heard, spread = (_counts(store, kind, revision(store, heard=kind)) for kind in (True, False))
+    counts = {
+        label: {
+            "heard": heard[label, True],
+            "spread": spread[label, True],
+            "negative": heard[label, False],
+        }
+        for label, _ in [*heard, *spread]
+    }
+    return dict(sorted(counts.items(), key=lambda each: (-each[1]["heard"], each[0])))
+
+
+@lru_cache(maxsize=4)  # every page asks, and one cluster can spread a great many
+def _counts(store: Store, heard: bool, _revision: str) -> Counter[tuple[str, bool]]:
     rows = store.rows(
-        """SELECT label, sum(heard AND present), sum(NOT heard AND present),
-            sum(heard AND NOT present)
-        FROM (
-            SELECT label, heard, present, max(labels.id)
-            FROM labels JOIN labellings ON labellings.id = labelling WHERE NOT undone
-            GROUP BY recording, channel, start, stop, label, heard
-        ) GROUP BY label ORDER BY 2 DESC, 1"""
+        """SELECT label, present, count(*) FROM (
+            SELECT label, present, max(labels.id)
+            FROM labellings CROSS JOIN labels ON labellings.id = labelling
+            WHERE heard = ? AND NOT undone GROUP BY recording, channel, start, stop, label
+        ) GROUP BY 1, 2""",
+        heard,
     )
-    return {r[0]: {"heard": r[1], "spread": r[2], "negative": r[3]} for r in rows}
+    return Counter({(label, bool(present)): count for label, present, count in rows})
 
 
-def heard_revision(store: Store) -> str:
-    """Changes whenever what people have heard does."""
-    standing = store.rows("SELECT id, made FROM labellings WHERE heard AND NOT undone ORDER BY id")
-    return hashlib.sha256(repr(standing).encode()).hexdigest()[:16]
+def revision(store: Store, *, heard: bool) -> str:
+    """Changes whenever these labels do."""
+    query = "SELECT id, made FROM labellings WHERE heard = ? AND NOT undone ORDER BY id"
+    return hashlib.sha256(repr(store.rows(query, heard)).encode()).hexdigest()[:16]

@@ -93,9 +93,10 @@ class Store(Database):
         query = "SELECT id FROM tracks WHERE recording IN (SELECT value FROM json_each(?))"
         return self.tracks(space, (n for (n,) in self.rows(query, json.dumps(recordings))))
 
-    def selected(self, selection: Selection) -> Iterator[list[Track]]:
-        """In order of ARU and time, some at a time."""
+    def selected(self, selection: Selection, among: Ints | None = None) -> Iterator[list[Track]]:
+        """In order of ARU and time, some at a time. `among` are the ids worth reading."""
         ids = self._select(selection, "ORDER BY aru, channel, start_utc, recordings.rowid")["id"]
+        ids = ids if among is None else ids[np.isin(ids, among)]
         for first in range(0, len(ids), TRACKS_AT_ONCE):
             yield self.tracks(selection.space, ids[first : first + TRACKS_AT_ONCE].tolist())
 

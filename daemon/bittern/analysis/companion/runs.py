@@ -18,7 +18,7 @@ from bittern.analysis.companion.placing import ADDED, DRAWN, FEWEST_EVENTS, Map,
 from bittern.analysis.companion.results import CHUNK, Points, Results
 from bittern.analysis.companion.wording import State, counted
 from bittern.arrays import Ints
-from bittern.base.labels import heard_revision
+from bittern.base.labels import revision
 from bittern.base.store import Store
 from bittern.records import Space
 
@@ -31,7 +31,7 @@ def inputs_digest(store: Store, results: Results, space: Space, options: Options
         results.value("SELECT changes FROM spaces WHERE id = ?", space.id),
         store.rows("SELECT * FROM deployments"),
         store.value("SELECT total(revision) FROM recordings"),  # a clock may have been corrected
-        heard_revision(store),
+        revision(store, heard=True),
         options,
     )
     return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]

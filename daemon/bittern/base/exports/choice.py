@@ -1,5 +1,6 @@
 """Which windows and events an export holds."""
 
+import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from bittern.analysis.companion.labelled import event_labels
 from bittern.analysis.companion.results import NOISE, Event, Results
+from bittern.arrays import Ints
 from bittern.base.labels import label_counts
 from bittern.base.store import Store
 from bittern.base.tracks import Selection, Track
@@ -19,6 +21,7 @@ from bittern.provenance import provenance
 from bittern.rows import Rows
 from bittern.text import as_time
 
+ID = [("id", "i8")]
 LIBRARIES = ("numpy", "scikit-learn", "umap-learn", "hdbscan", "pyarrow", "usearch")
 
 
@@ -63,7 +66,7 @@ class Choice:
     def events(self) -> Iterator[tuple[Track, list[LabelledEvent]]]:
         """Each track that has any, with its events in order."""
         chosen, space = self.selection, self.selection.space
-        for tracks in self.store.selected(chosen):
+        for tracks in self.store.selected(chosen, self._likely_tracks()):
             found, recordings = defaultdict(list), [track.recording.id for track in tracks]
             for event in self.results.events(space, tracks=[track.id for track in tracks]):
                 if not self.clusters or event.cluster in self.clusters:
@@ -87,6 +90,20 @@ class Choice:
                     e for e in labelled if not self.labels or {*self.labels} & {*e.heard, *e.spread}
                 ]:
                     yield track, kept
+
+    def _likely_tracks(self) -> Ints | None:
+        listed = "IN (SELECT value FROM json_each(?))"
+        if self.labels:
+            query = (
+                f"SELECT tracks.id FROM labels JOIN tracks USING (recording) WHERE label {listed}"
+            )
+            return self.store.array(ID, query, json.dumps(self.labels))["id"]
+        if self.clusters:
+            query = f"SELECT track FROM events WHERE space = ? AND cluster {listed}"
+            return self.results.array(
+                ID, query, self.selection.space.id, json.dumps(self.clusters)
+            )["id"]
+        return None
 
     def windows(self) -> Iterator[tuple[Track, Rows]]:
         everything = (
