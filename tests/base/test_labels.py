@@ -40,13 +40,13 @@ def test_heard_spread_and_negative_are_kept_apart_and_can_be_undone(store):
     name = "owl'); DROP TABLE labels; --"
     add(store, name)
     spread = add(store, name, heard=False)
-    revision = labels.heard_revision(store)
+    revision = labels.revision(store, heard=True)
     add(store, name, present=False)
     assert labels.label_counts(store) == {name: {"heard": 0, "spread": 1, "negative": 1}}
-    assert labels.heard_revision(store) != revision
+    assert labels.revision(store, heard=True) != revision
     labels.undo(store)
     labels.undo(store, spread)
-    assert labels.heard_revision(store) == revision
+    assert labels.revision(store, heard=True) == revision
     assert labels.labels_on(store, [NORTH.id], heard=True) == [
         labels.Label(NORTH.id, 8000, 24000, name)
     ]
