@@ -11,11 +11,14 @@ from hypothesis import strategies as st
 from usearch.index import Index
 
 from bittern.analysis.annotations import read_annotations
+from bittern.analysis.companion.events import read_new_windows
+from bittern.analysis.companion.importing import import_annotations
 from bittern.analysis.companion.labelled import label_events
 from bittern.base.exports import FORMATS, export, hoplite
 from bittern.base.exports.choice import Choice
-from bittern.base.labels import add_labels
+from bittern.base.labels import add_labels, annotated_recordings
 from bittern.base.nights import night_of
+from bittern.base.retention import Retention
 from bittern.base.tracks import Selection
 from bittern.cli import export as command
 from bittern.cli.main import build_parser
@@ -91,6 +94,39 @@ def test_nights_add_up_and_keep_those_without_events(everything, tmp_path):
     assert sum(float(r["analysed_hours"]) for r in rows) == pytest.approx(20 * 502.5 / 3600, 1e-3)
     frogs = table(narrowed(everything, labels=["=frog"]), "nights", tmp_path)
     assert sorted(int(row["events"]) for row in frogs) == [0] * (len(rows) - 1) + [1]
+
+
+def test_a_night_that_is_not_wholly_analysed_has_no_count(tmp_path):
+    station, field = planted_station(tmp_path, 400)
+    store, choice = station.store, Choice(station.store, station.results, Selection(field.space))
+
+    def counts(choice):
+        return [row["events"] for row in table(choice, "nights", tmp_path)]
+
+    assert counts(choice) == ["20", "20"]
+    field.file_every = 5 * 86_400
+    field.record(store, 200)
+    assert counts(choice) == ["20", "20", ""]
+    read_new_windows(store, station.results)
+    assert counts(choice) == ["20", "20", "20"]
+    assert [bool(n) for n in counts(narrowed(choice, clusters=[1]))] == [True, True, False]
+    retention = Retention(store, 1)
+    for day in range(3):
+        retention.step(day * 86_400)
+    assert counts(choice) == ["", "", ""]
+
+
+def test_only_what_was_heard_is_imported_from_our_own_tables(tmp_path):
+    station, field = planted_station(tmp_path, 400)
+    store, events = station.store, station.results.events(field.space, limit=3)
+    for heard, some in (True, events[:1]), (False, events[1:]):
+        add_labels(store, label_events(store, some, "owl"), 0, heard=heard, source="test")
+    export(
+        Choice(store, station.results, Selection(field.space)), "raven_table", tmp_path / "a.txt"
+    )
+    done = import_annotations(store, read_annotations(tmp_path / "a.txt"), 0)
+    assert (done.labels, done.unheard) == (1, 39)
+    assert not annotated_recordings(store)
 
 
 @given(st.integers(0, 364), st.integers(12 * 60, 36 * 60 - 1))

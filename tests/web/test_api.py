@@ -10,18 +10,21 @@ from prometheus_client.parser import text_string_to_metric_families
 from scipy.spatial.distance import pdist
 
 from bittern.analysis.companion.results import POINT
+from bittern.base.deployments import set_deployments
+from bittern.base.placement import Deployment
 from bittern.base.store import Store
 from bittern.link.messages import Health, SourceHealth
 from bittern.records import GapReason, Recording
 from bittern.settings import Settings
 from bittern.web import downloads
 from bittern.web.app import make_app
+from bittern.web.coverage import coverage
 from bittern.web.server import open_station
 from bittern.web.viewpoint import flattened
 from tests.rigs import ROOT
 from tests.web.stations import HOSTILE
 from tools.filling import send, send_windows
-from tools.planted import FIRST_UTC, HOP
+from tools.planted import FIRST_UTC, HOP, Field
 
 API = "/api/v1"
 READS = (
@@ -71,6 +74,20 @@ def test_every_route_is_documented(client):
 def test_no_query_breaks_the_server(client, path, query):
     reply = client.get(f"{API}/{path}", query_string=query)
     assert reply.status_code == 200 or (reply.status_code in (400, 404) and reply.json["error"])
+
+
+def test_coverage_has_one_row_for_the_hour_in_which_a_recorder_moved(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        field = Field(dimensions=8, arus=1, windows_per_file=100, file_every=1800)
+        field.record(store, 200)
+        moved = FIRST_UTC + 900
+        sites = (
+            Deployment("ARU0", "North", end_utc=moved),
+            Deployment("ARU0", "South", start_utc=moved),
+        )
+        set_deployments(store, list(sites))
+        (hour,) = coverage(store, field.space)["hours"]
+    assert hour.seconds == {"analysed": 505, "no audio": 3095}
 
 
 def test_coverage_tells_silence_from_downtime_and_follows_new_windows(planted, client):

@@ -36,13 +36,15 @@ _loading = threading.Lock()
 def embed_on_cluster(
     scheduler: str, plan: Plan, settings: Settings, shares: list[Share], out: Path
 ) -> Iterator[Outcome]:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its failures arrive as errors
+    for name in "distributed", "asyncio", "tornado":  # their failures arrive as errors too
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         try:
             client = stack.enter_context(Client(scheduler, timeout=CONNECT_SECONDS))
-        except (OSError, ValueError) as error:
+        except (OSError, TypeError, ValueError) as error:
             raise BitternError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from error
-        log.info("the cluster has %d worker threads now", sum(client.nthreads().values()))
+        if not client.nthreads():
+            log.info("the cluster has no workers yet; waiting for one")
         _warn_of_times(Origins(settings, plan.noise_floor), shares)
         task = partial(embed_there, plan.encoder.space, _for_workers(settings))
         waiting = dict(zip(client.map(task, shares, pure=False), shares, strict=True))

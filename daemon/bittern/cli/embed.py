@@ -34,6 +34,8 @@ def run(args: argparse.Namespace) -> int:
     from bittern.audio.folders import find_audio
     from bittern.plans import make_plan
 
+    if args.scheduler == "":
+        raise BitternError("--scheduler is empty; give it an address, or remove it")
     writers = {".parquet": _to_parquet} | ({} if args.scheduler else {".npz": _to_npz})
     if not (write := writers.get(args.out.suffix.lower())):
         raise BitternError(f"--out {args.out} must end in {' or '.join(sorted(writers))}")

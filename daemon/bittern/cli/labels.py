@@ -61,6 +61,8 @@ def _import(store: "Store", args: Namespace) -> list[str]:
         left.append(f"{rows} about audio that is not in the store ({names}{more})")
     if done.beyond_the_end:
         left.append(f"{counted(done.beyond_the_end, 'row')} past the end of the audio")
+    if done.unheard:
+        left.append(f"{counted(done.unheard, 'row')} whose Label Source is not 'heard'")
     if not done.labels:
         raise BitternError(f"nothing was imported: found {' and '.join(left) or 'no rows'}")
     taken = f"{counted(done.labels, 'label')} on {counted(len(done.recordings), 'recording')}"

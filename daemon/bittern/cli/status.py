@@ -100,7 +100,7 @@ def _base_lines(base: dict[str, Any], now: float) -> Iterator[str]:
     if base["clips_pending"]:
         yield f"  clips requested and not yet received: {base['clips_pending']}"
     if base["arus"]:
-        rows = [["ARU", "recordings", "windows", "from"]]
+        rows = [["ARU", "recordings", "windows", "first recorded"]]
         for aru in base["arus"]:
             first = "unknown" if aru["first"] is None else as_time(aru["first"])
             rows.append([aru["aru"], aru["recordings"], aru["windows"], first])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bittern.audio.activity import ACTIVE_DB
-from bittern.base.effort import effort
+from bittern.base.effort import NO_AUDIO, effort
 from bittern.base.store import OVERLAPPING, Store
 from bittern.base.tracks import Selection, utc_on
 from bittern.records import Space
@@ -98,4 +98,13 @@ def _block(store: Store, space: Space, start: int, _state: int) -> list[Hour]:
         hours = (utc_on(tracks, owners, starts) // HOUR * HOUR).astype(int)
         arus = [track.aru for track in tracks]
         active.update(zip(map(arus.__getitem__, owners.tolist()), hours.tolist(), strict=True))
-    return [Hour(e.aru, e.hour, e.seconds, active[e.aru, e.hour]) for e in effort(store, selection)]
+    summed: dict[tuple[str, int], dict[str, float]] = {}
+    for each in effort(store, selection):  # twice, for the hour in which an ARU changed its site
+        seconds = summed.setdefault((each.aru, each.hour), {NO_AUDIO: HOUR})
+        for state in each.seconds.keys() - {NO_AUDIO}:
+            seconds[state] = round(seconds.get(state, 0) + each.seconds[state], 2)
+            seconds[NO_AUDIO] = round(seconds[NO_AUDIO] - each.seconds[state], 2)
+    return [
+        Hour(*key, {s: n for s, n in seconds.items() if n > 0}, active[key])
+        for key, seconds in summed.items()
+    ]

@@ -20,6 +20,7 @@ class Annotation:
     aru: str = ""
     group: str = ""
     dataset: str = ""
+    unheard: bool = False  # one of our own exports says that nobody listened to it
 
     def __post_init__(self) -> None:
         if self.start < 0:

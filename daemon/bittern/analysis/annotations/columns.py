@@ -21,6 +21,7 @@ LABEL = (
 )
 ARU = ("aruid", "aru", "recorder", "recorderid", "device", "deviceid", "site", "siteid")
 GROUP, DATASET, SELECTION, VIEW = "group", "dataset", "selection", "view"
+LABEL_SOURCE = "labelsource"
 
 START = _with_units("begintime starttime start begin onset tmin mint timestart from", SECONDS)
 END = _with_units("endtime end stoptime stop tmax maxt timeend to", SECONDS)

@@ -63,6 +63,7 @@ class _Reader:
             aru=row.get(self.aru),
             group=row.get(columns.GROUP),
             dataset=row.get(columns.DATASET),
+            unheard=row.get(columns.LABEL_SOURCE).lower() in ("spread", "cluster"),
         )
 
     def _span(self, row: Row) -> tuple[float, float | None]:

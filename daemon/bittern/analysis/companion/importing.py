@@ -23,6 +23,7 @@ class Imported:
     labels: int = 0
     recordings: set[str] = field(default_factory=set)
     beyond_the_end: int = 0
+    unheard: int = 0
     unknown: Counter[str] = field(default_factory=Counter)  # rows, by the audio that they name
 
 
@@ -33,7 +34,11 @@ def import_annotations(
     finder, imported = _RecordingFinder(store), Imported()
     labels: dict[Path, list[Label]] = defaultdict(list)
     annotated: dict[Path, set[str]] = defaultdict(set)
+    unchecked = {one.source for one in annotations if one.unheard}
     for one in annotations:
+        if one.unheard:
+            imported.unheard += 1
+            continue
         if not (recording := finder.find(one)):
             imported.unknown[one.audio or one.source.name] += 1
             continue
@@ -45,7 +50,7 @@ def import_annotations(
         labels[one.source].append(label_span(recording, one.start, end - one.start, one.label))
         imported.labels += 1
         imported.recordings.add(recording.id)
-        if one.end is not None and not partial:
+        if one.end is not None and not partial and one.source not in unchecked:
             annotated[one.source].add(recording.id)
     with store.transaction() as db:
         for table, each in labels.items():

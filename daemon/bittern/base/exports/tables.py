@@ -8,7 +8,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bittern.base.effort import ANALYSED, effort
+import numpy as np
+
+from bittern.base.effort import ANALYSED, EXPIRED, effort
 from bittern.base.exports.choice import Choice
 from bittern.base.nights import night_of
 from bittern.errors import BitternError
@@ -75,7 +77,7 @@ def _nights(choice: Choice) -> Iterator[tuple[object, ...]]:
         if track.recording.anchors
         for one in found
     )
-    hours = defaultdict(list)
+    hours, uncounted = defaultdict(list), {key(*hour) for hour in _uncounted_hours(choice)}
     for hour in effort(choice.store, choice.selection):
         hours[key(hour.aru, hour.site, hour.hour)].append(hour)
     for night, each in sorted(hours.items()):
@@ -83,6 +85,26 @@ def _nights(choice: Choice) -> Iterator[tuple[object, ...]]:
             sum(hour.seconds.get(state, 0) for hour in each) / HOUR
             for state in (ANALYSED, GapReason.QUIET)
         )
-        rate = round(events[night] / (analysed + quiet), 3) if analysed + quiet else None
+        is_known = night not in uncounted and not any(EXPIRED in hour.seconds for hour in each)
+        count = events[night] if is_known else None
+        rate = (
+            round(count / (analysed + quiet), 3) if count is not None and analysed + quiet else None
+        )
         arus = len({hour.aru for hour in each})
-        yield *night, arus, round(analysed, 4), round(quiet, 4), events[night], rate
+        yield *night, arus, round(analysed, 4), round(quiet, 4), count, rate
+
+
+def _uncounted_hours(choice: Choice) -> Iterator[tuple[str, str, float]]:
+    """ARU, site and UTC of those that the companion has yet to get to. A 0 would be an absence."""
+    store, results, space = choice.store, choice.results, choice.selection.space
+    spans = "SELECT track, min(start), max(start) FROM {} GROUP BY +track"
+    read = results.value("SELECT window FROM progress")
+    found = store.rows(spans.format("windows WHERE id > ?"), read)
+    if choice.clusters:
+        found += results.rows(
+            spans.format("events WHERE space = ? AND cluster IS NULL AND usable"), space.id
+        )
+    for number, *starts in found:
+        for track in (track for track in store.tracks(space, [number]) if track.recording.anchors):
+            first, last = track.utc(np.array(starts)) // HOUR
+            yield from ((track.aru, track.site, hour * HOUR) for hour in np.arange(first, last + 1))

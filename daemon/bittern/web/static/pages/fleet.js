@@ -93,14 +93,14 @@ export default async function fleet(values) {
   ]);
   const problems = status.problems.map(({ kind, text }) =>
     h(`p.notice.${kind === "other" ? "warning" : "error"}`, {}, text));
-  if (!status.gateways.length) {
+  if (!status.gateways.length && !status.arus.length) {
     const advice = "Point a gateway at this base, and it will appear here within a minute.";
     return [problems, empty("No gateway has been in touch yet", advice)];
   }
   return [
     h("div", {}, problems.length ? problems : h("p.notice", {}, "Nothing needs your attention.")),
     coveragePanel(coverage, status.arus, values),
-    panel("Gateways", null, table(
+    status.gateways.length > 0 && panel("Gateways", null, table(
       ["Gateway", "Last contact", "Backlog", "Disk", "Clock", "Live sources"],
       status.gateways.map((gateway) => gatewayRow(gateway, status.now)))),
     panel("ARUs", null, status.arus.length
