@@ -142,7 +142,9 @@ def follow_checklist(root):
     with (root.path / SETTINGS[1:]).open("a") as file:
         print(*lines, sep="\n", file=file)
     typed(root, documented("enrol ridge") + "mkdir /media/cards; mv /var/lib/bittern/ridge.key .")
-    typed(root, documented("gateway.key") + documented("doctor"))
+    shutil.copy(standins.model_file("perch"), root.path / "srv/perch.onnx")  # for the download
+    typed(root, "sudo bittern-service models prepare perch --model /srv/perch.onnx --default")
+    typed(root, "".join(map(documented, ("gateway.key", "models prepare", "doctor"))))
     add_recording(root, "first", 900)
     for words in ("--help", "--version", "bakeoff --help", "models list"):
         typed(root, f"sudo bittern-service {words}")

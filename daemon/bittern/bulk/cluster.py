@@ -36,8 +36,7 @@ _loading = threading.Lock()
 def embed_on_cluster(
     scheduler: str, plan: Plan, settings: Settings, shares: list[Share], out: Path
 ) -> Iterator[Outcome]:
-    for name in "distributed", "asyncio", "tornado":  # their failures arrive as errors too
-        logging.getLogger(name).setLevel(logging.CRITICAL)
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # they arrive as errors too
     with ExitStack() as stack:
         try:
             client = stack.enter_context(Client(scheduler, timeout=CONNECT_SECONDS))
