@@ -93,6 +93,15 @@ def test_running_again_embeds_only_what_is_new_changed_or_lost(tmp_path, capsys,
         call("embed", cards, "--out", tmp_path / "mine.parquet", *LOGMEL)
 
 
+def test_cards_that_take_turns_at_one_mount_point_are_all_kept(tmp_path):
+    out = tmp_path / "a.parquet"
+    for seed in 0, 1, 1:
+        os.utime(harness.write_recording(tmp_path / "20260501_040000.wav", 5, seed=seed), (0, 0))
+        call("embed", tmp_path, "--out", out, *LOGMEL)
+    counts = duckdb.sql(f"SELECT count(*), count(DISTINCT recording) FROM '{out}/**/*.parquet'")
+    assert counts.fetchall() == [(2, 2)]
+
+
 def test_a_cluster_survives_a_lost_worker_and_a_killed_client(tmp_path):
     survey(cards := tmp_path / "cards", files=16, seconds=100)
     out, port, dask = tmp_path / "a.parquet", harness.free_port(), (sys.executable, "-m", "dask")

@@ -10,6 +10,7 @@ import numpy as np
 from bittern.arrays import Floats
 from bittern.audio.files import AudioFile
 from bittern.audio.recorders import Origin
+from bittern.errors import BadAudioError
 from bittern.records import Recording
 from bittern.text import printable
 
@@ -34,6 +35,14 @@ def head_digest(audio: AudioFile) -> str:
     if head.min() == head.max():
         return SILENT
     return hashlib.sha256(f"{audio.rate} ".encode() + head.tobytes()).hexdigest()[:16]
+
+
+def head_of(path: Path) -> str | None:
+    try:
+        with AudioFile(path) as audio:
+            return head_digest(audio)
+    except (BadAudioError, OSError):
+        return None
 
 
 def digest(*parts: object) -> str:

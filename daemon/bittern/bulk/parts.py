@@ -1,9 +1,11 @@
 """One Parquet file from `embed`. It holds whole recordings, and its footer says which."""
 
-import os
 import secrets
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import Annotated
 
 import msgspec
@@ -22,6 +24,7 @@ from bittern.records import BANDS, MAX_CHANNELS, GapReason, Name, Recording, Spa
 FORMAT = 1
 FOOTER = b"bittern.contents"
 LEVELS = pa.field("levels", pa.binary(BANDS))
+SIGNED_BYTES = 8192
 PATTERN = "aru=*/date=*/{}part-*.parquet"
 
 
@@ -45,8 +48,14 @@ class Contents(Struct):
     entries: list[Entry] = []
 
 
-def signature(stat: os.stat_result) -> str:
-    return f"{stat.st_size} {stat.st_mtime_ns // 10**9}"  # mounts differ in finer times
+def signature(path: Path) -> str:
+    """With its first bytes, since recorders on one schedule agree on name, size and time."""
+    with suppress(OSError):
+        if S_ISREG((stat := path.stat()).st_mode):  # opening a pipe would wait for ever
+            with path.open("rb") as file:
+                first = zlib.crc32(file.read(SIGNED_BYTES))
+            return f"{stat.st_size} {int(stat.st_mtime)} {first}"  # mounts differ in finer times
+    return ""
 
 
 def parts_in(folder: Path, *, unfinished: bool = False) -> list[Path]:

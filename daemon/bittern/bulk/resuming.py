@@ -1,12 +1,14 @@
 """What an output folder holds already. The parts themselves are the only record of that."""
 
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
-from bittern.bulk.parts import drop_files, parts_in, read_contents
+from bittern.audio.fingerprint import head_of
+from bittern.bulk.parts import drop_files, parts_in, read_contents, signature
 from bittern.disk import locked, write_whole
 from bittern.errors import BitternError
 from bittern.pipeline import Plan
@@ -45,17 +47,24 @@ def claimed(out: Path, plan: Plan, settings: Settings) -> Iterator[None]:
         yield
 
 
-def finished_files(out: Path, signatures: Mapping[Path, str]) -> set[Path]:
+def finished_files(out: Path, files: Iterable[Path]) -> set[Path]:
     """Those that need no embedding. What the folder has of the others is dropped from it."""
     for path in parts_in(out, unfinished=True):
         path.unlink()
-    given = {printable(path): path for path in signatures}
-    holders, lacking = defaultdict(set), Counter[str]()
+    given, signed, head = (
+        {printable(path): path for path in files},
+        cache(signature),
+        cache(head_of),
+    )
+    holders, lacking = defaultdict(set), dict[str, int]()
     for part in parts_in(out):
         for entry in read_contents(part).entries:
-            if (name := entry.recording.path) in given:
-                lacking.setdefault(name, entry.of)
-                lacking[name] -= entry.whole and entry.signature == signatures[given[name]]
+            if (name := entry.recording.path) not in given:
+                continue
+            unchanged = entry.signature == signed(given[name])
+            # Otherwise it is from another card that was mounted here, and its vectors must stay.
+            if unchanged or entry.recording.head == head(given[name]):
+                lacking[name] = lacking.get(name, entry.of) - (entry.whole and unchanged)
                 holders[part].add(name)
     for part, names in holders.items():
         if stale := {name for name in names if lacking[name]}:

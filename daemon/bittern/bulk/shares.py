@@ -21,10 +21,8 @@ from bittern.parquet import dates_of, partition, table_of
 from bittern.pipeline import Batch, Plan
 from bittern.records import LOCAL_GATEWAY
 
-MOST_BYTES, MOST_FILES = (
-    256_000_000,
-    1000,
-)  # about a minute of Perch, which is all that a kill loses
+MOST_BYTES = 256_000_000  # about a minute of Perch, which is all that a kill loses
+MOST_FILES = 1000
 FEWEST_SHARES = 32
 LOOK_BACK = 128  # files, enough to give the noise floor its minute from one-second clips
 
@@ -62,11 +60,11 @@ def embed_share(plan: Plan, origins: Origins, share: Share, out: Path) -> Outcom
     def tag(
         path: Path, audio: AudioFile, origin: Origin, channel: int
     ) -> tuple[str, Heading, Entry]:
-        heading, stat = Heading.of(path, audio, origin, channel), path.stat()
+        heading, size = Heading.of(path, audio, origin, channel), path.stat().st_size
         with path.open("rb") as file:  # as a gateway numbers it, so that the fuller copy wins
-            revision = stat.st_size + length_without_zeros(file, 0, stat.st_size)
+            revision = size + length_without_zeros(file, 0, size)
         recording = replace(recording_of(path, audio, origin, LOCAL_GATEWAY), revision=revision)
-        entry = Entry(recording, signature(stat), channel, len(plan.channels_of(audio.channels)))
+        entry = Entry(recording, signature(path), channel, len(plan.channels_of(audio.channels)))
         return partition(heading.aru, dates_of(np.array([heading.start]))[0]), heading, entry
 
     origins.forget_floors()

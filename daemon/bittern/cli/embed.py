@@ -44,12 +44,8 @@ def run(args: argparse.Namespace) -> int:
     plan = make_plan(args.settings, files)
     with logging_redirect_tqdm():
         windows, skipped, earlier = write(args, plan, files)
-    notes = [f"; {earlier} were done before"] * bool(earlier) + [f"; skipped {skipped}"] * bool(
-        skipped
-    )
-    print(
-        f"{args.out}: {windows} windows from {len(files) - skipped - earlier} files{''.join(notes)}"
-    )
+    notes = f"; {earlier} were done before" * bool(earlier) + f"; skipped {skipped}" * bool(skipped)
+    print(f"{args.out}: {windows} windows from {len(files) - skipped - earlier} files{notes}")
     variant = "" if args.scheduler else f", {plan.encoder.variant}"  # each worker has its own best
     print(f"encoder: {plan.encoder.manifest.title}{variant}")
     return 0
@@ -87,16 +83,15 @@ def _to_parquet(args: argparse.Namespace, plan: "Plan", files: list[Path]) -> tu
     from tqdm import tqdm
 
     from bittern.audio.origins import Origins
-    from bittern.bulk.parts import signature
     from bittern.bulk.resuming import claimed, finished_files
     from bittern.bulk.shares import embed_share, shares_of
     from bittern.embedding import log_skipped
 
-    settings, stats = args.settings, {path: path.stat() for path in files}
+    settings = args.settings
     origins, windows, skipped = Origins(settings, plan.noise_floor), 0, 0
     with claimed(args.out, plan, settings):
-        done = finished_files(args.out, {path: signature(stat) for path, stat in stats.items()})
-        shares = shares_of(files, [stat.st_size for stat in stats.values()], done)
+        done = finished_files(args.out, files)
+        shares = shares_of(files, [path.stat().st_size for path in files], done)
         if args.scheduler:
             from bittern.bulk.cluster import embed_on_cluster
 

@@ -8,12 +8,11 @@ from pathlib import Path, PurePath
 
 from bittern.analysis.annotations import Annotation, AudioFinder
 from bittern.analysis.annotations.locate import recording_names
-from bittern.audio.files import AudioFile
-from bittern.audio.fingerprint import head_digest
+from bittern.audio.fingerprint import head_of
 from bittern.audio.recorders import printable
 from bittern.base.labels import Label, add_labels, label_span
 from bittern.base.store import Store
-from bittern.errors import BadAudioError, BitternError
+from bittern.errors import BitternError
 from bittern.link.messages import unpack
 from bittern.records import Recording
 
@@ -85,7 +84,7 @@ class _RecordingFinder:
         found = next((f for name in names if (f := self._by_stem.get(_folded(name)))), [])
         if len(found) != 1 and (local := self._audio.find(annotation)):
             written, found = local, self._by_stem.get(_folded(printable(local.stem)), [])
-            head = _head(local)
+            head = head_of(local)
             found = [recording for recording in found if recording.head == head] or found
 
         def likeness(recording: Recording) -> tuple[bool, int]:
@@ -101,14 +100,6 @@ class _RecordingFinder:
                 "give its folder in the column 'file', or its recorder in a column 'aru'"
             )
         return ranked[0] if ranked else None
-
-
-def _head(path: Path) -> str | None:
-    try:
-        with AudioFile(path) as audio:
-            return head_digest(audio)
-    except (BadAudioError, OSError):
-        return None
 
 
 def _path(written: str) -> PurePath:
