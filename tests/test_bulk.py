@@ -78,14 +78,16 @@ def test_running_again_embeds_only_what_is_new_changed_or_lost(tmp_path, capsys,
     files, out = survey(cards := tmp_path / "cards", seconds=20), tmp_path / "a.parquet"
     (cards / "bad.wav").write_text("not audio")
     files[5].rename(tmp_path / "later.wav")
+    whole = files[2].read_bytes()
+    os.truncate(files[2], 400_000)  # a copy that has stalled, in a part with others
     call("embed", cards, "--out", out, *LOGMEL)
     (tmp_path / "later.wav").rename(files[5])
-    harness.write_recording(files[2], 25, seed=4)  # a copy that had stalled, in a part with others
+    files[2].write_bytes(whole)
     (lost := parts_in(out)[-1]).rename(lost.with_name(f".0f.{lost.name}"))  # as a kill leaves it
     call("embed", cards, "--out", out, *LOGMEL)
     assert "from 5 files; 7 were done before; skipped 1" in capsys.readouterr().out
     table = duckdb.sql(f"SELECT count(*), count(DISTINCT path) FROM '{out}/**/*.parquet'")
-    assert table.fetchall() == [(11 * 7 + 9, 12)]
+    assert table.fetchall() == [(12 * 7, 12)]
     with pytest.raises(bittern.BitternError, match="begun with another hop"):
         call("embed", cards, "--out", out, *LOGMEL, "--hop", 1)
     shutil.copytree(cards, tmp_path / "mine.parquet")
