@@ -1,6 +1,6 @@
 """Long runs of a gateway, a base, its companion and its dashboard, through outages.
 
-    python -m tools.soak [files] [live] [--days 7] [--minutes 60]
+    python -m tools.soak [files] [live] [--days 7] [--hop 2.5] [--minutes 60]
 
 `files` drops in four recorders' days of audio as fast as logmel takes them. `live` then runs four
 streams through the Perch stand-in in real time. It fails if memory or file descriptors grow, or
@@ -36,7 +36,6 @@ from tools.live_rigs import Streams
 from tools.proxy import Proxy
 
 FILE_RATE, LIVE_RATE = 16_000, 48_000
-WINDOWS_PER_HOUR = 1439
 ROLES = ("gateway", "base", "analyse", "dashboard")
 PAGES = ("fleet", "coverage", "clusters", "map", "search?window=1")
 LOOK_SECONDS = 5
@@ -220,7 +219,9 @@ def files(root, args):
                     path.unlink()
         return len(list(cards.iterdir())) <= count
 
-    with Site(root, ("--watch", cards, "--settle", 0), ("--encoder", "logmel")) as site:
+    with Site(
+        root, ("--watch", cards, "--settle", 0), ("--encoder", "logmel", "--hop", args.hop)
+    ) as site:
         for hour in range(hours):
             for aru in RECORDERS:
                 drop_in(aru, hour)
@@ -231,7 +232,9 @@ def files(root, args):
         seconds = site.finish(cards)
         print(f"{site.card.written() / 1e6 / args.days:,.0f} MB written for each day of audio")
         assert list(seconds.values()) == [{ANALYSED: hours * HOUR}] * len(RECORDERS), seconds
-        assert harness.stored_count(site.base_data) == hours * len(RECORDERS) * WINDOWS_PER_HOUR
+        assert harness.stored_count(site.base_data) == hours * len(RECORDERS) * (
+            (HOUR - 5) / args.hop + 1
+        )
         print("every second was analysed")
         site.check_flat()
 
@@ -272,6 +275,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("soaks", nargs="*", metavar="files|live")
     parser.add_argument("--days", type=float, default=7)
+    parser.add_argument("--hop", type=float, default=2.5, choices=(2.5, 5), help="of the files")
     parser.add_argument("--minutes", type=float, default=60)
     args = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the disk is unmounted
