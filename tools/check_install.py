@@ -62,7 +62,7 @@ def check_wheel(scratch):
 
 
 def check_git(scratch):
-    check_pip(scratch, f"git+{ROOT.as_uri()}")
+    check_pip(scratch, f"git+file://localhost{ROOT}")  # older pips want a host beside an extra
 
 
 def check_pythons(scratch):
