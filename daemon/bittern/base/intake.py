@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from bittern.base.placement import place
 from bittern.base.store import Store
+from bittern.base.tracks import ENDLESS
 from bittern.link.codecs import checked_rows, decode_activity
 from bittern.link.messages import (
     VERSION,
@@ -145,7 +146,7 @@ def _store_windows(db: sqlite3.Connection, gateway: str, windows: Windows) -> bo
         _supersede(db, track, windows)
     (void_from,) = db.execute(
         "SELECT coalesce(min(since), ?) FROM passes WHERE track = ? AND revision > ?",
-        (2**62, track, windows.revision),
+        (ENDLESS, track, windows.revision),
     ).fetchone()
     added = 0
     activity = decode_activity(windows.activity).tolist()

@@ -34,9 +34,8 @@ class Track:
 
     def samples(self, since: float | None, until: float | None) -> tuple[int, int]:
         """The first and the stop."""
-        return 0 if since is None else self._at(since), ENDLESS if until is None else self._at(
-            until
-        )
+        first = 0 if since is None else self._at(since)
+        return first, ENDLESS if until is None else self._at(until)
 
     def _at(self, utc: float) -> int:
         return round(offset_at(self.recording.anchors, self.recording.rate, utc) * self.space.rate)
@@ -67,6 +66,10 @@ class Selection:
     @property
     def is_timed(self) -> bool:
         return self.since is not None or self.until is not None
+
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.arus) or self.is_timed
 
     @property
     def span(self) -> tuple[float, float]:

@@ -19,9 +19,8 @@ class Watchdog:
 
     def __init__(self, pool: Pool) -> None:
         self._pool, self._turn = pool, threading.Lock()
-        self._feeds: dict[
-            int, tuple[float, float]
-        ] = {}  # by CPU clock: its reading, and since when
+        # By CPU clock: its reading, and since when.
+        self._feeds: dict[int, tuple[float, float]] = {}
         self._hung: set[int] = set()
 
     @contextmanager

@@ -82,7 +82,7 @@ class Detectors(Database):
         self, detector: int, selection: Selection, count: int, order: str = "best", after: int = 0
     ) -> list[Sound]:
         """Overlapping windows count once. `after` is a window's id."""
-        bounds = self._store.bounds(selection) if selection.arus or selection.is_timed else None
+        bounds = self._store.bounds(selection) if selection.is_narrowed else None
         rows: list[Any] = []
         with self._turn:
             cursor = self._db.execute(

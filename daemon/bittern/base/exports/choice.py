@@ -57,7 +57,7 @@ class Choice:
         if self.clusters or self.labels:
             return sum(one.event.windows for _, events in self.events() for one in events)
         chosen, store = self.selection, self.store
-        if not chosen.arus and not chosen.is_timed:
+        if not chosen.is_narrowed:
             return store.spaces().get(chosen.space, 0)
         count = "SELECT count(*) FROM windows WHERE track = ? AND start >= ? AND start < ?"
         tracks = store.each_track(chosen)

@@ -72,8 +72,8 @@ class Index:
     def nearest(self, query: Floats, selection: Selection, count: int) -> tuple[Places, Floats]:
         """Windows and their cosines with `query`, the most alike first."""
         centre, entries, codes = self.update()
-        query, is_narrowed = unit(query), selection.arus or selection.is_timed
-        bounds = self._store.bounds(selection) if is_narrowed else None
+        query = unit(query)
+        bounds = self._store.bounds(selection) if selection.is_narrowed else None
         places = entries[self._likeliest(query - centre, entries, codes, bounds)]
         cosines = unit(self._store.vectors(self._space, places["id"])) @ query
         best = np.argsort(-cosines, kind="stable")[:count]
